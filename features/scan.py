@@ -1,0 +1,266 @@
+"""The scan: a query's local alignment score against every template, without traceback.
+
+Templates of like length sit side by side, one to a 16-bit vector lane. The arithmetic is
+integer, so scores are the same on every CPU and for any number of threads.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from foldsearch.features.aligner import Gaps, best_score
+from foldsearch.library.alphabet import LETTERS
+from foldsearch.library.vectors import DIMENSIONS, MIDDLE, STEP, expand
+
+# This file keeps its vector code beside its kernels, since numba's cache sees only one file.
+
+LANES = 32
+CELL_OFFSET = 0.25
+GAP_OPEN = 1.0
+GAP_EXTEND = 0.1
+_LETTERS = len(LETTERS)
+_PAIRS = DIMENSIONS // 2
+_UNIT = 64
+"""Integer steps in a score of one."""
+_SHIFT = 4
+"""Products carry this many more bits than the alignment, which drops them."""
+_OPEN, _EXTEND = round(GAP_OPEN * _UNIT), round(GAP_EXTEND * _UNIT)
+_CEILING = np.iinfo(np.int16).max
+GAPS = Gaps.uniform(_OPEN / _UNIT, _EXTEND / _UNIT)
+
+
+@dataclass(frozen=True)
+class ScanQuery:
+    """A query as the scan sees it."""
+
+    vectors: NDArray[np.float32]
+    """(L, 32)."""
+    codes: NDArray[np.uint8]
+    """(L)."""
+
+
+@dataclass(frozen=True)
+class ScanTemplates:
+    """The residues of T templates, end to end."""
+
+    offsets: NDArray[np.int64]
+    """(T + 1)."""
+    vectors: NDArray[np.uint8]
+    """(N, 16), compressed."""
+    environments: NDArray[np.uint16]
+    """(N): rows of `substitutions`."""
+    substitutions: NDArray[np.float32]
+    """(environments, 21): what each query letter adds to a cell's score."""
+
+    def cell_scores(self, query: ScanQuery, residues: slice) -> NDArray[np.float32]:
+        """(query, template): the scores that the scan adds up, before it rounds them."""
+        scores = query.vectors @ expand(self.vectors[residues]).T
+        scores += (self.substitutions[self.environments[residues]].T - CELL_OFFSET)[query.codes]
+        return scores
+
+
+def scan(query: ScanQuery, templates: ScanTemplates, threads: int = 1) -> NDArray[np.float32]:
+    """(T): each template's best local alignment score."""
+    fine = _UNIT << _SHIFT
+    weights = np.rint(query.vectors * (STEP * fine)).astype(np.int8)
+    constants = np.rint(-MIDDLE * weights.sum(1) - CELL_OFFSET * fine) + (1 << _SHIFT) // 2
+    # A word of four levels unpacks to the pairs (0, 2) and (1, 3).
+    weights = np.ascontiguousarray(weights.reshape(-1, 2, 2).swapaxes(1, 2)).reshape(weights.shape)
+    # Each number is written twice: a CPU spreads 32 bits over a vector as it loads, but not 16.
+    rows = np.column_stack([weights.view(np.int16), constants.astype(np.int16)]).repeat(2, axis=1)
+    table = np.rint(templates.substitutions * fine).astype(np.int16)
+    longest_first = np.argsort(-np.diff(templates.offsets), kind="stable")
+    best = np.empty(len(longest_first), np.int16)
+
+    def share(thread: int) -> None:
+        _scan_groups(
+            rows.view(np.int32), query.codes, templates.offsets, templates.vectors.view(np.uint16),
+            templates.environments, table, longest_first, thread, threads, best,
+        )  # fmt: skip
+
+    if threads == 1:
+        share(0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(share, range(threads)))
+    scores = np.divide(best, _UNIT, dtype=np.float32)
+    for too_good in np.flatnonzero(best == _CEILING):
+        residues = slice(*templates.offsets[too_good : too_good + 2])
+        scores[too_good] = best_score(templates.cell_scores(query, residues), GAPS)
+    return scores
+
+
+def length_scale(query_length: Any, template_length: Any) -> Any:
+    """What an alignment score is divided by, so that templates of all lengths compare."""
+    return query_length**0.30 * template_length**0.34
+
+
+@njit(cache=True, nogil=True)
+def _scan_groups(
+    rows: NDArray[np.int32],
+    codes: NDArray[np.uint8],
+    offsets: NDArray[np.int64],
+    vectors: NDArray[np.uint16],
+    environments: NDArray[np.uint16],
+    table: NDArray[np.int16],
+    order: NDArray[np.int64],
+    thread: int,
+    threads: int,
+    best: NDArray[np.int16],
+) -> None:
+    words = _aligned_rows(DIMENSIONS // 4)
+    by_letter = _aligned_rows(_LETTERS)
+    state = _aligned_rows(2 * len(codes) + 1)
+    for first in range(thread * LANES, len(order), threads * LANES):
+        group = order[first : first + LANES]
+        starts = offsets[group]
+        lengths = offsets[group + 1] - starts
+        state[:] = 0
+        for column in range(lengths[0]):
+            for lane in range(len(group)):
+                if column < lengths[lane]:
+                    residue = np.uint64(starts[lane] + column)
+                    for word in range(DIMENSIONS // 4):
+                        words[word, lane] = vectors[residue, word]
+                    environment = environments[residue]
+                    for letter in range(_LETTERS):
+                        by_letter[letter, lane] = table[environment, letter]
+                elif column == lengths[lane]:
+                    # Past a template's end no cell may score.
+                    by_letter[:, lane] = -(_CEILING // 2)
+            _sweep_column(rows, codes, words, by_letter, state)  # type: ignore[call-arg]
+        best[group] = state[-1, : len(group)]
+
+
+@njit(cache=True, nogil=True)
+def _aligned_rows(count: int) -> NDArray[np.int16]:
+    """Zeroed rows of LANES numbers, none of which straddles two cache lines."""
+    room = np.zeros((count + 1) * LANES, np.int16)
+    skip = np.int64(-np.int64(room.ctypes.data) % 64) // 2
+    return room[skip : skip + count * LANES].reshape(count, LANES)
+
+
+_I16, _I32, _I64 = (ir.IntType(bits) for bits in (16, 32, 64))
+_VECTOR = ir.VectorType(_I16, LANES)
+
+
+class _Lanes:
+    """Emits operations on vectors of LANES 16-bit numbers."""
+
+    def __init__(self, builder: ir.IRBuilder, features: str) -> None:
+        self.builder = builder
+        self.features = features.split(",")
+
+    def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments)
+
+    def binary(self, name: str, left: ir.Value, right: ir.Value) -> ir.Value:
+        return self.call(f"llvm.{name}.v{LANES}i16", _VECTOR, left, right)
+
+    def pick(self, left: ir.Value, right: ir.Value, places: range | list[int]) -> ir.Value:
+        mask = ir.Constant(ir.VectorType(_I32, len(places)), list(places))
+        return self.builder.shuffle_vector(left, right, mask)
+
+    def row(self, array: Any, index: ir.Value) -> ir.Value:
+        return self.builder.gep(
+            self.builder.bitcast(array.data, _VECTOR.as_pointer()), [index], source_etype=_VECTOR
+        )
+
+    def load(self, array: Any, index: ir.Value) -> ir.Value:
+        return self.builder.load(self.row(array, index), typ=_VECTOR)
+
+    def spread(self, array: Any, index: ir.Value) -> ir.Value:
+        """A vector filled with one 32-bit element of an array."""
+        single = ir.Constant(ir.VectorType(_I32, 1), ir.Undefined)
+        value = self.builder.load(self.builder.gep(array.data, [index]))
+        single = self.builder.insert_element(single, value, _I32(0))
+        return self.builder.bitcast(self.pick(single, single, [0] * (LANES // 2)), _VECTOR)
+
+    def multiply_pairs(self, unsigned: ir.Value, signed: ir.Value) -> ir.Value:
+        """In each lane, the product of the low bytes plus that of the high bytes."""
+        b = self.builder
+        left, right = (
+            b.bitcast(v, ir.VectorType(ir.IntType(8), 2 * LANES)) for v in (unsigned, signed)
+        )
+        if "+avx512bw" in self.features:
+            return self.call("llvm.x86.avx512.pmaddubs.w.512", _VECTOR, left, right)
+        if "+avx2" in self.features:
+            low, high = (
+                self.call(
+                    "llvm.x86.avx2.pmadd.ub.sw",
+                    ir.VectorType(_I16, LANES // 2),
+                    self.pick(left, left, half),
+                    self.pick(right, right, half),
+                )
+                for half in (range(LANES), range(LANES, 2 * LANES))
+            )
+            return self.pick(low, high, range(LANES))
+        eight = _filled(8)
+        low = b.mul(b.and_(unsigned, _filled(255)), b.ashr(b.shl(signed, eight), eight))
+        return b.add(low, b.mul(b.lshr(unsigned, eight), b.ashr(signed, eight)))
+
+
+def _filled(value: int) -> ir.Constant:
+    return ir.Constant(_VECTOR, [value] * LANES)
+
+
+@intrinsic
+def _sweep_column(
+    typing: Any, rows: Any, codes: Any, words: Any, by_letter: Any, state: Any
+) -> tuple[Any, Callable[..., None]]:
+    """Advance LANES alignments by one template residue, down the whole query.
+
+    For each query residue, `state` holds the last column's best score and the score of a gap
+    that runs on into this column. Its last row is the best score so far.
+    """
+
+    def emit(context: Any, b: ir.IRBuilder, signature: Any, values: Any) -> None:
+        rows, codes, words, by_letter, state = (
+            context.make_array(kind)(context, b, value)
+            for kind, value in zip(signature.args, values, strict=True)
+        )
+        lanes = _Lanes(b, context.codegen().magic_tuple()[2])
+        levels = []
+        for word in range(DIMENSIONS // 4):
+            four = lanes.load(words, _I64(word))
+            levels += [b.and_(b.lshr(four, _filled(shift)), _filled(0x0F0F)) for shift in (0, 4)]
+        last_row = b.mul(codes.nitems, _I64(2))
+        diagonal, down, best = (
+            cgutils.alloca_once_value(b, start)
+            for start in (_filled(0), _filled(0), lanes.load(state, last_row))
+        )
+        with cgutils.for_range(b, codes.nitems) as loop:
+            first = b.mul(loop.index, _I64(_PAIRS + 1))
+            *weights, total = (lanes.spread(rows, b.add(first, _I64(k))) for k in range(_PAIRS + 1))
+            letter = b.zext(b.load(b.gep(codes.data, [loop.index])), _I64)
+            total = b.add(total, lanes.load(by_letter, letter))
+            for level, weight in zip(levels, weights, strict=True):
+                total = b.add(total, lanes.multiply_pairs(level, weight))
+            cell = b.ashr(total, _filled(_SHIFT))
+
+            score_row = b.mul(loop.index, _I64(2))
+            gap_row = b.add(score_row, _I64(1))
+            across = lanes.load(state, gap_row)
+            score = lanes.binary("smax", lanes.binary("sadd.sat", b.load(diagonal), cell), across)
+            score = lanes.binary("smax", score, b.load(down))
+            b.store(lanes.load(state, score_row), diagonal)
+            b.store(score, lanes.row(state, score_row))
+            b.store(lanes.binary("smax", b.load(best), score), best)
+            # Unsigned subtraction stops at zero, which is what makes the alignment local.
+            opened = lanes.binary("usub.sat", score, _filled(_OPEN))
+            for gap, place in ((across, lanes.row(state, gap_row)), (b.load(down), down)):
+                extended = lanes.binary("usub.sat", gap, _filled(_EXTEND))
+                b.store(lanes.binary("smax", extended, opened), place)
+        b.store(b.load(best), lanes.row(state, last_row))
+
+    return types.void(rows, codes, words, by_letter, state), emit

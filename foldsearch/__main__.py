@@ -1,0 +1,3 @@
+from foldsearch.cli import main
+
+main()

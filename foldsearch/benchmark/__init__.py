@@ -1,0 +1,1 @@
+"""Measures how well ranked hits agree with a classification."""

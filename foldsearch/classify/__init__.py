@@ -1,0 +1,1 @@
+"""Classifies sequences into a user's own classes."""

@@ -1,0 +1,157 @@
+"""The search itself: scan every template, compute features for the best, and rank those."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldsearch.features.flags import Flag, as_flags, flagged
+from foldsearch.features.groups import align_candidates, pair_features
+from foldsearch.features.pairs import AlignedPairs, Features, Values
+from foldsearch.features.threader import Threader
+from foldsearch.library.domains import Positions
+from foldsearch.library.model import Model, Query
+from foldsearch.library.protein import Protein
+from foldsearch.library.template import Templates
+from foldsearch.ranking import DEFAULT, FULL, STRUCTURE, Ranker
+from foldsearch.results import Alignment, Hit
+from foldsearch.shortlist import Scanner
+
+SHORTLIST = 200
+_AT_ONCE = 500
+"""Candidates whose features are computed together; it bounds the memory of a long shortlist."""
+_UNPROVEN = 0.3
+"""The highest probability for a hit that rests on flagged residues."""
+
+
+@dataclass(frozen=True)
+class Options:
+    top: int = 5
+    exhaustive: bool = False
+    """Give every template the features, not only the shortlist."""
+    all_features: bool = False
+    """Rank with every feature group. A query that comes with an alignment always is."""
+
+    def __post_init__(self) -> None:
+        if self.top < 1:
+            raise ValueError("top must be at least 1")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One part of a query against its C candidates, the best first."""
+
+    threader: Threader
+    ranker: Ranker
+    templates: NDArray[np.int64]
+    """(C): their places in the library."""
+    decisions: Values
+    features: Features
+    flags: list[Flag]
+    library_size: int
+
+    @cached_property
+    def scores(self) -> Values:
+        return self.ranker.calibration.to_bits(self.decisions)
+
+    @cached_property
+    def evalues(self) -> Values:
+        return np.asarray(self.library_size * np.exp2(-self.scores))
+
+    @cached_property
+    def probabilities(self) -> Values:
+        return self.ranker.calibration.fold_probability(self.decisions)
+
+    @cached_property
+    def superfamily_probabilities(self) -> Values:
+        return self.ranker.calibration.superfamily_probability(self.decisions)
+
+
+class Engine:
+    """Searches one library for single domains. Several threads may share it."""
+
+    def __init__(self, library: Templates, model: Model, size: int | None = None) -> None:
+        """E-values are for `size` templates, if that is given."""
+        self.library = library
+        self.model = model
+        self.size = size or len(library)
+        self.scanner = Scanner(library, model.bundle)
+
+    def rank(
+        self, query: Query, options: Options, threads: int = 1, *, at_start: bool = True
+    ) -> Ranking:
+        full = options.all_features or query.protein.profile is not None
+        solved = np.isfinite(query.protein.trace[:, 0]).mean() > 0.5
+        ranker = Ranker.from_arrays(
+            self.model.bundle.ranker, STRUCTURE if solved else FULL if full else DEFAULT
+        )
+        threader, masks = Threader(query, self.model.bundle), flagged(query, at_start=at_start)
+        sound = ~np.any(list(masks.values()), axis=0)
+
+        scan_scores = self.scanner.scores(query, threads)
+        shortlist = self.scanner.order(scan_scores)[
+            : None if options.exhaustive else max(SHORTLIST, options.top)
+        ]
+        features, decisions = [], []
+        for indices in np.split(shortlist, range(_AT_ONCE, len(shortlist), _AT_ONCE)):
+            pairs = align_candidates(threader, self.scanner.gather(threader, indices, scan_scores))
+            features.append(pair_features(pairs, ranker.groups))
+            decisions.append(_held_back(ranker.svm.decide(features[-1]), pairs, sound, ranker))
+
+        order = np.argsort(-np.concatenate(decisions), kind="stable")
+        ordered = {name: np.concatenate([f[name] for f in features])[order] for name in features[0]}
+        return Ranking(
+            threader, ranker, shortlist[order], np.concatenate(decisions)[order], ordered,
+            as_flags(masks), self.size,
+        )  # fmt: skip
+
+    def hit(
+        self,
+        ranking: Ranking,
+        place: int,
+        whole: Protein,
+        part: Positions,
+        *,
+        end_to_end: bool = False,
+    ) -> Hit:
+        """The hit at one place in the ranking of a part of the query `whole`."""
+        library, index = self.library, int(ranking.templates[place])
+        residues = library.residues[library.span(index)]
+        threading = ranking.threader.thread(residues, end_to_end=end_to_end)
+        pairs = np.column_stack([part[threading.pairs[:, 0]], threading.pairs[:, 1]]).astype(
+            np.int32
+        )
+        template = library.protein(index, all_atoms=False)
+        return Hit(
+            template=template.name,
+            sccs=template.sccs or None,
+            inferred=template.inferred,
+            description=library.describe(index),
+            probability=float(ranking.probabilities[place]),
+            superfamily_probability=float(ranking.superfamily_probabilities[place]),
+            evalue=float(ranking.evalues[place]),
+            score=float(ranking.scores[place]),
+            alignment=Alignment(
+                whole,
+                template,
+                pairs,
+                threading.confidence,
+                residues.secondary,
+                residues.accessibility,
+            ),
+            features={name: float(values[place]) for name, values in ranking.features.items()},
+        )
+
+
+def _held_back(
+    decisions: Values, pairs: AlignedPairs, sound: NDArray[np.bool_], ranker: Ranker
+) -> Values:
+    """Keeps hits that align few residues outside the flagged stretches from being confident."""
+    unproven = (pairs.total(sound[pairs.in_query]) < 20) & (pairs.mean(sound[pairs.in_query]) < 0.7)
+    unproven |= pairs.mean(sound[pairs.in_query]) < 0.25
+    ceiling = ranker.calibration.decision_at(_UNPROVEN)
+    # They keep their order among themselves.
+    return np.where(
+        unproven, -np.logaddexp(-8 * decisions, -8 * ceiling) / 8 + 1e-4 * decisions, decisions
+    )

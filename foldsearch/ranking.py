@@ -1,0 +1,104 @@
+"""Evaluates a fitted support vector machine, and turns its scores into bits and probabilities."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldsearch.features.pairs import Features, Values
+
+DEFAULT, FULL, STRUCTURE = "default", "full", "structure"
+"""A bundle's rankers: on the feature groups that pay for their time; on all of them; and on the
+former for a query whose structure is known.
+"""
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Svm:
+    """Its kernel is a Gaussian plus a dot product.
+
+    A Gaussian alone falls back to zero far from the support vectors, so that the best hits
+    would rank below middling ones.
+    """
+
+    features: Array
+    """(F): their names."""
+    centre: Array
+    spread: Array
+    linear: Array
+    """(F): the dot-product term, summed over the support vectors."""
+    support: Array
+    """(S, F), standardised, and scaled so that the Gaussian's gamma is one."""
+    reach: Array
+    """(F): that scale."""
+    coefficients: Array
+
+    def decide(self, features: Features) -> Values:
+        table = np.column_stack([features[name] for name in self.features.astype(str)])
+        standard = (table - self.centre) / self.spread
+        x = (standard * self.reach).astype(np.float32)
+        exponent = x @ (2 * self.support.T)
+        exponent -= (x**2).sum(axis=1)[:, None]
+        exponent -= (self.support**2).sum(axis=1)
+        return np.asarray(standard @ self.linear + np.exp(exponent.clip(-60)) @ self.coefficients)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Rising curves through knots, carried on straight past the last."""
+
+    decisions: Array
+    bits: Array
+    """Minus the binary logarithm of the share of unrelated templates that score as well."""
+    fold_odds: Array
+    """Natural logarithms, as are the next."""
+    superfamily_odds: Array
+
+    def to_bits(self, decisions: Values) -> Values:
+        # Below the first knot the curve bends, so that it keeps rising and stays above zero.
+        below = np.minimum(decisions - self.decisions[0], 0)
+        return np.asarray(_along(self.decisions, self.bits, decisions - below) / (1 - below / 4))
+
+    def fold_probability(self, decisions: Values) -> Values:
+        return _logistic(_along(self.decisions, self.fold_odds, decisions))
+
+    def superfamily_probability(self, decisions: Values) -> Values:
+        odds = _along(self.decisions, self.superfamily_odds, decisions)
+        return np.minimum(_logistic(odds), self.fold_probability(decisions))
+
+    def decision_at(self, fold_probability: float) -> float:
+        odds = np.log(fold_probability / (1 - fold_probability))
+        return float(np.interp(odds, self.fold_odds, self.decisions))
+
+
+@dataclass(frozen=True)
+class Ranker:
+    groups: list[str]
+    svm: Svm
+    calibration: Calibration
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:
+        def part(kind: Any) -> Any:
+            return kind(*(arrays[f"{name}/{field.name}"] for field in fields(kind)))
+
+        return cls(arrays[f"{name}/groups"].astype(str).tolist(), part(Svm), part(Calibration))
+
+    def to_arrays(self, name: str) -> dict[str, Array]:
+        arrays = {"groups": np.array(self.groups, "S"), **vars(self.svm), **vars(self.calibration)}
+        return {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def _along(knots: Array, heights: Array, x: Values) -> Values:
+    segment = np.searchsorted(knots[1:-1], x)
+    return np.asarray(
+        heights[segment] + (x - knots[segment]) * (np.diff(heights) / np.diff(knots))[segment]
+    )
+
+
+def _logistic(odds: Values) -> Values:
+    return np.asarray((1 + np.tanh(odds / 2)) / 2)

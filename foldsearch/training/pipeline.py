@@ -1,0 +1,257 @@
+"""The order in which a bundle's parts are trained. Each stage is kept, so a run can resume."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import asdict, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+
+from foldsearch.features.groups import DEFAULT_GROUPS, GROUPS
+from foldsearch.features.motifs.discriminative import discriminative_repeats
+from foldsearch.features.motifs.substitution import Substitution
+from foldsearch.indexing import build
+from foldsearch.library.bundle import Arrays, Bundle, Weights, fingerprint
+from foldsearch.library.checkpoint import Checkpoint
+from foldsearch.library.esm import WINDOW, Head, language_model, windows
+from foldsearch.library.evdtree.families import Family
+from foldsearch.library.evdtree.learning import learn
+from foldsearch.library.evdtree.settings import Settings
+from foldsearch.library.evdtree.trees import Trees
+from foldsearch.library.model import Model
+from foldsearch.library.outputs import written_whole
+from foldsearch.library.parallel import in_order, usable_cores
+from foldsearch.library.protein import Protein
+from foldsearch.library.store import Library
+from foldsearch.progress import progress
+from foldsearch.training import ranker
+from foldsearch.training.distance_map import train_distance_map
+from foldsearch.training.encoder import EncoderTraining
+from foldsearch.training.heads import choose_heads
+from foldsearch.training.homstrad import homstrad_split, without_proteins_of
+from foldsearch.training.pairs import PairSampler, group
+from foldsearch.training.scope import Scope
+from foldsearch.training.weights import choose_weights
+from foldsearch.trees import collect_examples
+
+_HEADS, _HEAD_PROTEINS = 48, 100
+_ENCODER_STEPS, _MAP_STEPS = 450, 5000
+_log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    def __init__(
+        self, scope: Path, homstrad: Path, avoid: Path | None, work: Path, checkpoint: Checkpoint,
+        effort: float = 1.0, seed: int = 0, threads: int | None = None,
+    ) -> None:  # fmt: skip
+        self.scope, self._homstrad, self._avoid = Scope(scope), homstrad, avoid
+        self._checkpoint, self._effort, self._seed = checkpoint, effort, seed
+        self._threads, self._cache = threads or usable_cores(), work / "esm"
+        self._language_model = language_model(checkpoint, self._cache)
+        self._stages = (
+            work / f"stages-{checkpoint.key}-{self.scope.digest}-seed{seed}-effort{effort:g}"
+        )
+        self._stages.mkdir(parents=True, exist_ok=True)
+        torch.set_num_threads(self._threads)
+
+    def bundle(self) -> Bundle:
+        of_sequences, of_structures = (
+            self.examples(GROUPS),
+            self.examples(DEFAULT_GROUPS, structures=True),
+        )
+        _log.info("fitting the rankers")
+        fitted = [
+            *self._train,
+            *self._validation,
+            *(
+                m.protein
+                for s in ("train", "validation")
+                for f in self._families(s)
+                for m in f.members
+            ),
+        ]
+        return replace(
+            self._model.bundle,
+            ranker=ranker.fit_rankers(of_sequences, of_structures, self._rng()),
+            seen=np.unique(
+                np.array([fingerprint(protein.sequence) for protein in fitted], np.uint64)
+            ),
+        )
+
+    def examples(self, groups: Collection[str], *, structures: bool = False) -> ranker.Examples:
+        """The validation domains against a library without the test split."""
+        if structures:
+            queries = [protein for protein in self._validation if protein.atoms is not None][::2]
+        else:
+            queries = [Protein(p.name, p.sequence, sccs=p.sccs) for p in self._validation]
+        _log.info(
+            "searching with %d validation %s",
+            len(queries),
+            "structures" if structures else "sequences",
+        )
+        return ranker.collect(queries, self._library, self._model, list(groups), self._threads)
+
+    @cached_property
+    def _train(self) -> list[Protein]:
+        return self.scope.split("train")
+
+    @cached_property
+    def _validation(self) -> list[Protein]:
+        return self.scope.split("validation")
+
+    @cached_property
+    def _library(self) -> Library:
+        path = self._stages / "library.h5"
+        sources = [Library(path)] if path.exists() else []
+        build(
+            path,
+            [*self._validation, *self._train],
+            self._model,
+            {},
+            sources=sources,
+            threads=self._threads,
+        )
+        return Library(path)
+
+    @cached_property
+    def _model(self) -> Model:
+        """With all but the rankers. Each stage uses those before it."""
+        heads = self._heads()
+        self._embed(heads)
+        bundle = Bundle(
+            self._checkpoint,
+            heads,
+            self._stage("encoder", self._encoder),
+            self._stage("distance-map", lambda: self._distance_map(heads)),
+            Trees.untrained(),
+            Weights(),
+            {},
+            np.empty(0, np.uint64),
+            self._motifs(),
+        )
+
+        def trees() -> str:
+            examples = collect_examples(
+                self._families("train"), Model(bundle, self._cache), Settings(), self._threads
+            )
+            return learn(examples, Settings(seed=self._seed)).to_json()
+
+        def weights() -> str:
+            return json.dumps(
+                asdict(
+                    choose_weights(
+                        self._families("validation"), Model(bundle, self._cache), self._threads
+                    )
+                )
+            )
+
+        bundle = replace(bundle, trees=Trees.from_json(self._text_stage("trees", trees)))
+        return Model(
+            replace(bundle, weights=Weights(**json.loads(self._text_stage("weights", weights)))),
+            self._cache,
+        )
+
+    def _heads(self) -> list[Head]:
+        def choose() -> str:
+            config = json.loads(
+                Path(
+                    hf_hub_download(
+                        self._checkpoint.name, "config.json", revision=self._checkpoint.revision
+                    )
+                ).read_text()
+            )
+            every = [
+                (k, h)
+                for k in range(config["num_hidden_layers"])
+                for h in range(config["num_attention_heads"])
+            ]
+            rng, usable = (
+                self._rng(),
+                [p for p in self._train if p.atoms is not None and 80 <= len(p) <= 200],
+            )
+            sample = rng.choice(
+                len(usable), min(len(usable), self._scaled(_HEAD_PROTEINS)), replace=False
+            )
+            uncached = language_model(self._checkpoint, None)
+            return json.dumps(
+                choose_heads(uncached, [usable[k] for k in sample], every, _HEADS, rng)
+            )
+
+        return [(layer, head) for layer, head in json.loads(self._text_stage("heads", choose))]
+
+    def _embed(self, heads: list[Head]) -> None:
+        pieces = [
+            p.sequence[w.span] for p in [*self._train, *self._validation] for w in windows(len(p))
+        ]
+        _log.info("embedding %d sequences", len(pieces))
+        readings = in_order(
+            lambda piece, threads: self._language_model.read(piece, heads, threads),
+            pieces,
+            self._threads,
+        )
+        for _ in progress(readings, "embedding", "sequences", len(pieces)):
+            pass
+
+    def _encoder(self) -> Arrays:
+        @cache
+        def states(protein: Protein) -> NDArray[np.float16]:
+            read = self._language_model.read
+            return np.concatenate(
+                [read(protein.sequence[w.span]).states[w.kept] for w in windows(len(protein))]
+            )
+
+        sampler = PairSampler(self._train, self.scope.sccs, self.scope.alignments, self._rng())
+        return EncoderTraining(sampler, self.scope.truths, states).run(self._scaled(_ENCODER_STEPS))
+
+    def _distance_map(self, heads: list[Head]) -> Arrays:
+        proteins = [p for p in self._train if p.atoms is not None and len(p) <= WINDOW]
+        sizes = Counter(group(protein.sccs, 3) for protein in proteins)
+        return train_distance_map(
+            proteins,
+            np.array([sizes[group(protein.sccs, 3)] ** -0.4 for protein in proteins]),
+            self.scope.truths,
+            lambda protein: self._language_model.read(protein.sequence, heads),
+            self._scaled(_MAP_STEPS),
+            self._rng(),
+        )
+
+    def _motifs(self) -> list[str]:
+        folds = np.unique([group(protein.sccs, 2) for protein in self._train], return_inverse=True)[
+            1
+        ]
+        repeats = sorted(
+            discriminative_repeats([protein.sequence for protein in self._train], folds)
+        )
+        return [repeats[main] for main in np.unique(Substitution().main_motifs(repeats))]
+
+    def _families(self, split: str) -> list[Family]:
+        families = homstrad_split(self._homstrad, split)
+        return without_proteins_of(self._avoid, families) if self._avoid else families
+
+    def _stage(self, name: str, make: Callable[[], Arrays]) -> Arrays:
+        path = self._stages / f"{name}.npz"
+        if not path.exists():
+            _log.info("stage: %s", name)
+            torch.manual_seed(self._seed)
+            arrays = make()
+            with written_whole(path) as partial, partial.open("wb") as stream:
+                np.savez(stream, allow_pickle=False, **arrays)
+        with np.load(path) as stored:
+            return dict(stored)
+
+    def _text_stage(self, name: str, make: Callable[[], str]) -> str:
+        return bytes(
+            self._stage(name, lambda: {"text": np.frombuffer(make().encode(), np.uint8)})["text"]
+        ).decode()
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    def _scaled(self, count: int) -> int:
+        return max(2, round(count * self._effort))

@@ -1,0 +1,80 @@
+"""Fits the rankers on validation queries: the encoder scores its own training folds too well."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldsearch.benchmark.measures import Judge, Judged, Listing
+from foldsearch.features.groups import DEFAULT_GROUPS, GROUPS, align_candidates
+from foldsearch.features.threader import Threader
+from foldsearch.library.bundle import Arrays
+from foldsearch.library.model import Model
+from foldsearch.library.parallel import in_order
+from foldsearch.library.protein import Protein
+from foldsearch.library.store import Library
+from foldsearch.progress import progress
+from foldsearch.ranking import DEFAULT, FULL, STRUCTURE, Ranker
+from foldsearch.shortlist import Scanner
+from foldsearch.training.svm import PairTable, calibrate, fit_svm, out_of_fold
+
+_CANDIDATES = 140
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Queries' shortlists with their features, and the names of each group's features."""
+
+    judged: list[Judged]
+    names: dict[str, list[str]]
+    library_size: int
+
+    def table(self, groups: Sequence[str]) -> PairTable:
+        return PairTable.of(self.judged).only(
+            [name for group in groups for name in self.names[group]]
+        )
+
+    def ranker(self, groups: Sequence[str], rng: np.random.Generator) -> Ranker:
+        table = self.table(groups)
+        calibration = calibrate(out_of_fold(table, rng), table, self.library_size)
+        return Ranker(list(groups), fit_svm(table, rng), calibration)
+
+
+def collect(
+    queries: Sequence[Protein],
+    library: Library,
+    model: Model,
+    groups: Sequence[str],
+    threads: int | None,
+) -> Examples:
+    scanner, templates = Scanner(library, model.bundle), list(library.names)
+    judge, names = Judge(dict(zip(templates, library.codes, strict=True))), {}
+
+    def shortlisted(protein: Protein, _: int) -> Judged:
+        threader = Threader(model.query(protein), model.bundle)
+        scores = scanner.scores(threader.query)
+        best = scanner.order(scores)[:_CANDIDATES]
+        pairs = align_candidates(threader, scanner.gather(threader, best, scores))
+        by_group = {group: GROUPS[group](pairs) for group in groups}
+        names.update({group: list(features) for group, features in by_group.items()})
+        features = {name: values for each in by_group.values() for name, values in each.items()}
+        ranks = np.arange(len(best), dtype=float)
+        return judge.judge(
+            Listing(protein.name, [templates[k] for k in best], -ranks, ranks, features=features),
+            protein.sccs,
+        )
+
+    judged = list(
+        progress(in_order(shortlisted, queries, threads), "features", "queries", len(queries))
+    )
+    return Examples(judged, names, len(library))
+
+
+def fit_rankers(
+    of_sequences: Examples, of_structures: Examples, rng: np.random.Generator
+) -> Arrays:
+    return (
+        of_sequences.ranker(DEFAULT_GROUPS, rng).to_arrays(DEFAULT)
+        | of_sequences.ranker(list(GROUPS), rng).to_arrays(FULL)
+        | of_structures.ranker(DEFAULT_GROUPS, rng).to_arrays(STRUCTURE)
+    )

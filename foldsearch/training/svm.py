@@ -1,0 +1,180 @@
+"""Fits the ranker's support vector machine, and calibrates its scores."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from foldsearch.benchmark.measures import Judged, Numbers
+from foldsearch.features.pairs import Features
+from foldsearch.ranking import Calibration, Svm
+
+O = lambda k, v: type(v)(os.environ.get(k, v))
+
+_GAMMA = 0.015  # FOLDpro's.
+_SVM_PAIRS = 5000
+_CONTEXT = ("query_length", "template_length", "template_solved")
+"""The features that are not evidence for a match, and so may count either way."""
+_RIDGE = 3e-3
+_EXPECTED_COUNTS = np.array([30, 10, 3, 1, 0.3, 0.1, 0.03])
+"""Of unrelated templates for a query: where the calibration has its knots."""
+
+
+@dataclass(frozen=True)
+class PairTable:
+    """N query-template pairs, query by query."""
+
+    features: Features
+    kinship: NDArray[np.int64]
+    query: NDArray[np.int64]
+    fold: NDArray[np.int64]
+    """The query's, as a number."""
+
+    @classmethod
+    def of(cls, judged: Sequence[Judged]) -> Self:
+        listed = [j for j in judged if len(j.places)]
+        names = listed[0].listing.features
+        query = np.repeat(np.arange(len(judged)), [len(j.places) for j in judged])
+        return cls(
+            {
+                name: np.concatenate([j.listing.features[name][j.places] for j in listed])
+                for name in names
+            },
+            np.concatenate([j.kinship for j in listed]),
+            query,
+            np.unique([j.fold for j in judged], return_inverse=True)[1][query],
+        )
+
+    def __getitem__(self, rows: NDArray[Any]) -> "PairTable":
+        features = {name: values[rows] for name, values in self.features.items()}
+        return PairTable(features, self.kinship[rows], self.query[rows], self.fold[rows])
+
+    def only(self, names: Sequence[str]) -> "PairTable":
+        return PairTable(
+            {name: self.features[name] for name in names}, self.kinship, self.query, self.fold
+        )
+
+    @property
+    def weights(self) -> Numbers:
+        """Less for the queries of a large fold, so that a few folds don't decide everything."""
+        firsts = np.unique(self.query, return_index=True)[1]
+        return 1 / np.sqrt(np.bincount(self.fold[firsts])[self.fold], dtype=float)
+
+
+def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
+    """An SVM for sharing the fold, on a Gaussian of all the features plus the product of their
+    summed evidence. That sum comes first, from how it orders each query's own candidates.
+    """
+    raw = np.column_stack(list(table.features.values())).astype(np.float64)
+    centre, spread = raw.mean(axis=0), raw.std(axis=0) + 1e-6
+    x = (raw - centre) / spread
+    direction = _evidence_weights(x, table)
+    evidence = x @ direction
+
+    # Pairs far from the boundary would not be support vectors, so few of them are drawn.
+    related = table.kinship > 0
+    boundary = np.quantile(evidence, 1 - related.mean())
+    interest = np.exp(-np.maximum(0, (evidence - boundary) * np.where(related, 1, -1)) / 2) + 0.02
+    chance = np.minimum(1, _SVM_PAIRS * interest * table.weights / (interest @ table.weights))
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    rows = np.union1d(rows, [related.argmax(), related.argmin()])
+    weights = table.weights[rows] / chance[rows]
+
+    gaussian, lead = O("AMP", 0.1), (evidence[rows] - boundary) / 4
+    kernel = gaussian * rbf_kernel(x[rows], gamma=_GAMMA) + np.outer(lead, lead)
+    svm = SVC(kernel="precomputed", C=O("C", 0.1)).fit(
+        kernel, related[rows], weights / weights.mean()
+    )
+    coefficients = svm.dual_coef_[0]
+    # However hard the set, evidence never counts against a pair.
+    slope = max(0.05, coefficients @ lead[svm.support_] / 4)
+    return Svm(
+        features=np.array(list(table.features), "S"),
+        centre=centre,
+        spread=spread,
+        linear=direction,
+        support=(x[rows][svm.support_] * _GAMMA**0.5).astype(np.float16).astype(np.float32),
+        reach=np.full(len(centre), _GAMMA**0.5),
+        coefficients=(gaussian * coefficients / slope).astype(np.float32),
+    )
+
+
+def _evidence_weights(x: Numbers, table: PairTable) -> Numbers:
+    """Weights, none negative, that put each relative above its query's less related pairs."""
+    _, starts, query = np.unique(table.query, return_index=True, return_inverse=True)
+
+    def per_query(values: NDArray[Any]) -> Numbers:
+        return np.add.reduceat(values.astype(np.float64), starts)[query]
+
+    shares = sum(
+        (table.kinship == k) / per_query(table.kinship == k).clip(1) ** 0.5 for k in (1, 2, 3)
+    )
+    contests = [
+        (table.kinship < level, importance * shares * table.weights * (table.kinship >= level))
+        for level, importance in ((1, 1.0), (2, O("ORD", 0.2)), (3, O("ORD", 0.2)))
+    ]
+    scale = sum(stakes.sum() for _, stakes in contests)
+
+    def loss(weights: Numbers) -> tuple[float, Numbers]:
+        score = x @ weights
+        score -= np.maximum.reduceat(score, starts)[query]
+        odds, total, slopes = np.exp(score.clip(-200)), 0.0, np.zeros(len(score))
+        for rivals, stakes in contests:
+            opposition = per_query(odds * rivals) + 1e-100
+            behind = (np.log(opposition) - score) / 2
+            total += float(stakes @ np.logaddexp(0, behind))
+            pull = stakes * expit(behind) / 2
+            slopes += per_query(pull) * odds * rivals / opposition - pull
+        return float(
+            total / scale + _RIDGE * weights @ weights
+        ), slopes @ x / scale + 2 * _RIDGE * weights
+
+    bounds = [(None if name in _CONTEXT else 0, None) for name in table.features]
+    return minimize(
+        loss, np.full(x.shape[1], 0.1), jac=True, bounds=bounds, options={"maxiter": 40}
+    ).x
+
+
+def out_of_fold(table: PairTable, rng: np.random.Generator, parts: int = 3) -> Numbers:
+    """Each pair's decision, from an SVM that saw no query of its fold."""
+    by_size = np.argsort(-np.bincount(table.fold), kind="stable")
+    part_of, decisions = np.argsort(by_size)[table.fold] % parts, np.empty(len(table.fold))
+    for part in np.unique(part_of):
+        decisions[part_of == part] = fit_svm(table[part_of != part], rng).decide(
+            table[part_of == part].features
+        )
+    return decisions
+
+
+def calibrate(decisions: Numbers, table: PairTable, library_size: int) -> Calibration:
+    queries = len(np.unique(table.query))
+    unrelated = np.sort(decisions[table.kinship == 0])[::-1]
+    ranks = np.unique((_EXPECTED_COUNTS * queries).astype(int).clip(0, len(unrelated) - 1))[::-1]
+    knots = unrelated[ranks]
+    # A curve is a height at the first knot and a slope for each segment.
+    ramps = np.diff(
+        np.minimum(decisions[:, None], [*knots[1:-1], np.inf]) - knots[0], axis=1, prepend=0
+    )
+    design = np.column_stack([np.ones(len(ramps)), ramps])
+
+    def odds(level: int) -> Numbers:
+        right = table.kinship >= level
+
+        def loss(shape: Numbers) -> tuple[float, Numbers]:
+            logits, bends = design @ shape, np.diff(shape[1:])
+            slopes = (expit(logits) - right) @ design
+            slopes[1:] -= 2 * queries * np.diff(bends, prepend=0, append=0)
+            return np.logaddexp(0, logits).sum() - logits @ right + queries * bends @ bends, slopes
+
+        bounds = [(None, None), *[(0.05, None)] * ramps.shape[1]]
+        shape = minimize(loss, np.full(design.shape[1], 0.3), jac=True, bounds=bounds).x
+        return np.cumsum([shape[0], *shape[1:] * np.diff(knots)])
+
+    return Calibration(knots, -np.log2((ranks + 1) / queries / library_size), odds(1), odds(2))

@@ -1,0 +1,74 @@
+"""Chooses, on the validation families, how the alignment's scores combine."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from foldsearch.features.aligner import Alignment
+from foldsearch.features.threader import Threader
+from foldsearch.library.bundle import Weights
+from foldsearch.library.evdtree.families import Family, Member
+from foldsearch.library.model import Model
+from foldsearch.library.parallel import in_order
+from foldsearch.library.protein import Protein
+
+_CHOICES = {
+    "align_evdtree": (0.15, 0.25, 0.35, 0.5),
+    "align_map": (0.0, 1.0, 2.0, 3.0),
+    "align_learned": (0.6, 0.8, 1.0),
+    "align_gaps": (0.7, 0.85, 1.0, 1.15),
+}
+_HIGHEST_IDENTITY, _MEMBERS = 40, 5
+
+
+def reproduced(alignment: Alignment, reference: Alignment) -> float:
+    """The share of the reference's pairs that the alignment has."""
+    return len({*map(tuple, alignment.tolist())} & {*map(tuple, reference.tolist())}) / len(
+        reference
+    )
+
+
+def mean_by_family(shares: Iterable[tuple[str, float]]) -> float:
+    by_family = defaultdict(list)
+    for family, share in shares:
+        by_family[family].append(share)
+    return float(np.mean([np.mean(each) for each in by_family.values()])) if by_family else np.nan
+
+
+def choose_weights(families: Sequence[Family], model: Model, threads: int | None) -> Weights:
+    """One at a time, twice round, for the most of the reference alignments reproduced."""
+    pairs = list(_hard_pairs(families))
+    proteins = list(dict.fromkeys(member.protein for _, *two in pairs for member in two))
+    sequences = [Protein(protein.name, protein.sequence) for protein in proteins]
+    queries = dict(zip(proteins, in_order(model.query, sequences, threads), strict=True))
+    templates = dict(zip(proteins, in_order(model.template, proteins, threads), strict=True))
+    tried: dict[Weights, float] = {}
+
+    def accuracy(weights: Weights) -> float:
+        bundle = replace(model.bundle, weights=weights)
+
+        def share(pair: tuple[str, Member, Member], _: int) -> tuple[str, float]:
+            family, query, template = pair
+            threading = Threader(queries[query.protein], bundle).thread(
+                templates[template.protein].residues
+            )
+            return family, reproduced(threading.pairs, query.pairs_with(template))
+
+        if weights not in tried:
+            tried[weights] = mean_by_family(in_order(share, pairs, threads))
+        return tried[weights]
+
+    best = model.bundle.weights
+    for name, values in 2 * list(_CHOICES.items()):
+        best = max((replace(best, **{name: value}) for value in values), key=accuracy)
+    return best
+
+
+def _hard_pairs(families: Sequence[Family]) -> Iterator[tuple[str, Member, Member]]:
+    for family in families:
+        for query, template in permutations(family.members[:_MEMBERS], 2):
+            if query.identity(template) < _HIGHEST_IDENTITY:
+                yield family.name, query, template

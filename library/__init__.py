@@ -1,0 +1,1 @@
+"""What a protein and a template are: readers, descriptors, models and the HDF5 store."""

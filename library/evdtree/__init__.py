@@ -1,0 +1,1 @@
+"""EvDTree (Gelly, Chiche and Gracy, 2005): substitution profiles that depend on structure."""

@@ -1,0 +1,46 @@
+"""Sharing a stream of jobs among threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(
+    work: Callable[[Job, int], Outcome], jobs: Iterable[Job], threads: int | None = None
+) -> Iterator[Outcome]:
+    """`work(job, threads)` for each job, reading only a few ahead.
+
+    Each job gets one thread, which is the most efficient, but a lone job gets them all.
+    """
+    if threads is not None and threads < 1:
+        raise ValueError("threads must be at least 1")
+    threads, jobs = threads or usable_cores(), iter(jobs)
+    first = list(islice(jobs, 2))
+    # How BLAS splits a product among threads changes its rounding, and so could change a hit.
+    with threadpool_limits(1, "blas"):
+        if len(first) < 2 or threads == 1:
+            yield from (work(job, threads) for job in chain(first, jobs))
+            return
+        pool = ThreadPoolExecutor(threads)
+        running: deque[Future[Outcome]] = deque()
+        try:
+            for job in chain(first, jobs):
+                running.append(pool.submit(work, job, 1))
+                while running and (running[0].done() or len(running) > 4 * threads):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
