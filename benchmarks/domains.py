@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 from foldsearch import Library, Protein
-from foldsearch.architecture import Architect
+from foldsearch.regions import Divider
 from foldsearch.benchmark.measures import Judge, Listing
 from foldsearch.engine import SHORTLIST, Engine, Options
 from foldsearch.library.inputs import read_proteins
@@ -39,7 +39,7 @@ class Scorer:
         sequence, domains = chain
         regions = [
             p
-            for p, is_region in Architect(
+            for p, is_region in Divider(
                 self.engine, Protein("q", sequence), Options(SHORTLIST)
             ).parts()
             if is_region

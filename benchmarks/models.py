@@ -10,7 +10,7 @@ import typer
 
 from benchmarks.hhsuite import hhsearch_batch, make_database, ranked, run
 from foldsearch import Library, Protein
-from foldsearch.architecture import Architect
+from foldsearch.regions import Divider
 from foldsearch.engine import Engine, Options
 from foldsearch.library.formats.structure_writer import as_pdb
 from foldsearch.library.inputs import read_proteins
@@ -72,7 +72,7 @@ def main(data: Path, library: Path, work: Path, every: int = 1, cache: Path | No
 
     def ours(real: Protein, _: int) -> float:
         bare, best = Protein(real.name, real.sequence), None
-        for part, _ in Architect(engine, bare, Options(200 + (codes == real.sccs).sum())).parts():
+        for part, _ in Divider(engine, bare, Options(200 + (codes == real.sccs).sum())).parts():
             place = int(np.argmax(codes[part.ranking.templates] != real.sccs))
             if best is None or part.ranking.scores[place] > best.score:
                 best = engine.hit(part.ranking, place, bare, part.positions)

@@ -12,17 +12,17 @@ from foldsearch.library.vectors import expand
 
 # Folds are alike as wholes, so the alignments that rank them are drawn out past their best part.
 _REACH_FURTHER = 1.0
-_MAP_WEIGHT, _USUAL_SUPPORT = 4.0, 0.9
+_USUAL_SUPPORT = 0.9
 
 
 def align_candidates(threader: Threader, candidates: Candidates) -> AlignedPairs:
     """The best local alignment to each, and then again under the query's distance map."""
-    alignments, scores = [], []
+    alignments, scores, mixture = [], [], threader.bundle.weights.ranking
     residues, spans = candidates.residues, candidates.spans
-    for span, (cells, gaps) in zip(spans, threader.scores(residues, spans), strict=True):
+    for span, (cells, gaps) in zip(spans, threader.scores(residues, mixture, spans), strict=True):
         cells += _REACH_FURTHER
         first_score, first = align(cells, gaps)
-        threader.map.add_support(cells, first, residues.positions[span], _MAP_WEIGHT)
+        threader.map.add_support(cells, first, residues.positions[span], mixture.map)
         cells -= _USUAL_SUPPORT
         second_score, second = align(cells, gaps)
         alignments.append(second)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from foldsearch.architecture import Architect
+from foldsearch.architecture import search_protein
 from foldsearch.catalogue import locate
 from foldsearch.engine import Engine, Options
 from foldsearch.library.errors import FoldsearchError
@@ -60,8 +60,7 @@ def search(
         if homologs is not None and protein.profile is None:
             protein = database.with_profile(protein)
         return (
-            Architect(engine, protein, options, threads)
-            .result()
+            search_protein(engine, protein, options, threads)
             .filtered(min_probability, max_evalue)
         )
 
@@ -93,7 +92,7 @@ def align(
     engine = Engine(alone, model, len(opened))
 
     def align_one(protein: Protein, threads: int) -> Result:
-        return Architect(engine, protein, Options(top=1), threads).result(end_to_end=end_to_end)
+        return search_protein(engine, protein, Options(top=1), threads, end_to_end=end_to_end)
 
     (result,) = in_order(align_one, [protein], threads)
     if not result.hits:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 CONFIDENT = 0.95
 """The probability from which we call a hit confident."""
+LIKELY = 0.5
 SHOWN_CONTACT = 10.0
 """Å between C-alpha atoms."""
 
@@ -137,6 +138,13 @@ class Hit:
     features: Mapping[str, float] = field(repr=False)
     """What the ranker was given."""
 
+    def repeats(self, other: "Hit") -> bool:
+        """Whether the two put one template on much the same residues of the query."""
+        if self.template != other.template:
+            return False
+        ours, theirs = self.alignment.pairs[:, 0], other.alignment.pairs[:, 0]
+        return len(np.intersect1d(ours, theirs)) > min(len(ours), len(theirs)) / 2
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -189,8 +197,15 @@ class Result:
 
     @property
     def every_hit(self) -> list[Hit]:
-        """`hits` and each region's, the best first."""
-        found = dict.fromkeys([*self.hits, *(hit for r in self.regions for hit in r.hits)])
+        """The best first: `hits`, and each region's own if there are several regions."""
+        found = dict.fromkeys(self.hits)
+        if len(self.regions) > 1:
+            shown: dict[str, list[Hit]] = {}
+            for hit in self.hits:
+                shown.setdefault(hit.template, []).append(hit)
+            for hit in (hit for region in self.regions for hit in region.hits):
+                if not any(map(hit.repeats, shown.get(hit.template, ()))):
+                    found[hit] = None
         return sorted(found, key=lambda hit: -hit.score)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -27,18 +27,28 @@ _ARRAY_GROUPS = ("encoder", "distance_map", "ranker")
 
 
 @dataclass(frozen=True)
-class Weights:
-    """How scores combine. The encoder is trained under the defaults; the alignment's are then
-    tuned.
-    """
+class Mixture:
+    """The weights of an alignment's scores. The encoder is trained under the defaults."""
 
+    learned: float = 1.0
+    evdtree: float = 0.25
+    map: float = 4.0
+    """Of the distance map's support for a cell, given a first alignment."""
+    gaps: float = 1.0
+
+
+@dataclass(frozen=True)
+class Weights:
     scan_evdtree: float = 0.05
-    """EvDTree's log-odds in a cell of the scan."""
-    align_learned: float = 1.0
-    align_evdtree: float = 0.25
-    align_map: float = 2.0
-    """The distance map's support for a cell, given a first alignment."""
-    align_gaps: float = 1.0
+    """Of EvDTree's log-odds in a cell of the scan."""
+    ranking: Mixture = field(default_factory=Mixture)
+    """For the alignments that features are computed on."""
+    shown: Mixture = field(default_factory=Mixture)
+    """For those that users see."""
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["scan_evdtree"], Mixture(**stored["ranking"]), Mixture(**stored["shown"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +87,7 @@ class Bundle:
             checkpoint=Checkpoint(**settings["checkpoint"]),
             heads=[(layer, head) for layer, head in settings["heads"]],
             trees=Trees.from_json(reader.text("bundle/trees")),
-            weights=Weights(**settings["weights"]),
+            weights=Weights.from_dict(settings["weights"]),
             seen=reader.array("bundle/seen"),
             motifs=reader.text("bundle/motifs").split(),
             **groups,

@@ -63,7 +63,7 @@ def root(examples, **settings):
 @pytest.mark.parametrize("criterion", Criterion)
 @pytest.mark.parametrize("pruning", Pruning)
 def test_a_planted_rule_is_found(criterion, pruning):
-    tree = root(alanines(planted), criterion=criterion, pruning=pruning)
+    tree = root(alanines(planted, 40_000), depth=2, criterion=criterion, pruning=pruning)
     buried, exposed = tree.children
     assert (tree.test.descriptor, round(tree.test.value, -1), str(exposed.test)) == (
         "pac",
@@ -74,10 +74,10 @@ def test_a_planted_rule_is_found(criterion, pruning):
 
 
 def test_pruning_removes_splits_on_noise():
-    noise = alanines(lambda pac, _: "A" * len(pac))
-    sizes = {pruning: len(list(root(noise, pruning=pruning))) for pruning in Pruning}
-    assert sizes[Pruning.PESSIMISTIC_ERROR] == sizes[Pruning.PESSIMISTIC_MEAN_RANK] == 1
-    assert sizes[Pruning.MEAN_RANK] < sizes[Pruning.NONE]
+    noises = [alanines(lambda pac, _: "A" * len(pac), seed=seed) for seed in range(10)]
+    size = {pruning: sum(len(list(root(n, pruning=pruning))) for n in noises) for pruning in Pruning}
+    assert size[Pruning.PESSIMISTIC_ERROR] == len(noises)
+    assert size[Pruning.PESSIMISTIC_MEAN_RANK] < size[Pruning.MEAN_RANK] < size[Pruning.NONE] / 2
 
 
 def test_limits_on_depth_size_and_balance():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldsearch.architecture import Architect
+from foldsearch.regions import Divider
 from foldsearch.benchmark.measures import Listing
 from foldsearch.engine import Engine, Options, Ranking
 from foldsearch.library.formats.files import StrPath, read_file
@@ -29,7 +29,7 @@ def our_listings(
 
     def listing(protein: Protein, threads: int) -> Listing:
         rankings = [
-            part.ranking for part, _ in Architect(engine, protein, options, threads).parts()
+            part.ranking for part, _ in Divider(engine, protein, options, threads).parts()
         ]
         return _listing(protein.name, rankings, names, options.top)
 

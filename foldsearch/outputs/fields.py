@@ -1,6 +1,7 @@
 """The named values of a hit. JSON, TSV and pandas tables all draw on them."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from foldsearch.library.protein import Protein
@@ -64,19 +65,19 @@ def hit_record(hit: Hit, *, explain: bool = False) -> dict[str, Any]:
 
 
 def result_record(result: Result, *, explain: bool = False) -> dict[str, Any]:
-    records = {hit: hit_record(hit, explain=explain) for hit in result.every_hit}
+    record = cache(partial(hit_record, explain=explain))
     return {
         "query": result.query.name,
         "description": result.query.description,
         "length": len(result.query),
         "note": result.note,
-        "hits": [records[hit] for hit in result.hits],
+        "hits": list(map(record, result.hits)),
         "regions": [
             {
                 "start": region.start,
                 "end": region.end,
                 "segments": region.segments,
-                "hits": [records[hit] for hit in region.hits],
+                "hits": list(map(record, region.hits)),
             }
             for region in result.regions
         ],

@@ -19,7 +19,7 @@ from foldsearch.library.outputs import written_whole
 from foldsearch.library.store import Library
 from foldsearch.outputs.tables import architecture, coverage
 from foldsearch.outputs.text import alignment_blocks, numbered_range, ranges
-from foldsearch.results import CONFIDENT, SHOWN_CONTACT, Hit, Result
+from foldsearch.results import CONFIDENT, LIKELY, SHOWN_CONTACT, Hit, Result
 
 _PAGE = Path(__file__).with_name("page")
 _DETAILED = 20
@@ -89,7 +89,7 @@ def _overview(result: Result) -> dict[str, Any]:
 
 def _grade(probability: float) -> str:
     return (
-        "confident" if probability >= CONFIDENT else "likely" if probability >= 0.5 else "doubtful"
+        "confident" if probability >= CONFIDENT else "likely" if probability >= LIKELY else "doubtful"
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.outputs.fields import FIELDS, result_record
 from foldsearch.outputs.text import ranges
-from foldsearch.results import Result
+from foldsearch.results import LIKELY, Result
 
 if TYPE_CHECKING:
     import pandas
@@ -97,7 +97,7 @@ def coverage(result: Result) -> float:
     likely = [
         r.hits[0].alignment.pairs[:, 0]
         for r in result.regions
-        if r.hits and r.hits[0].probability >= 0.5
+        if r.hits and r.hits[0].probability >= LIKELY
     ]
     return len(np.unique(np.concatenate(likely))) / len(result.query) if likely else 0.0
 
@@ -106,7 +106,7 @@ def architecture(result: Result) -> str:
     """Such as `1-98:b.1.1.1 | 99-250:?`."""
     named = []
     for region in result.regions:
-        best = region.hits[0] if region.hits and region.hits[0].probability >= 0.5 else None
+        best = region.hits[0] if region.hits and region.hits[0].probability >= LIKELY else None
         named.append(f"{ranges(region.segments)}:{(best.sccs or best.template) if best else '?'}")
     return " | ".join(named)
 

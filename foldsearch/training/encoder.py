@@ -13,7 +13,7 @@ from foldsearch.features import scan
 from foldsearch.features.aligner import Gaps, align
 from foldsearch.features.matrices import substitution_matrix
 from foldsearch.features.posterior import posterior
-from foldsearch.library.bundle import Weights
+from foldsearch.library.bundle import Mixture, Weights
 from foldsearch.library.encoder import Encoding, encode_residues, pack, template_gaps
 from foldsearch.library.geometry import neighbour_graph
 from foldsearch.library.network import Tensor
@@ -32,7 +32,7 @@ _SLIGHT = 0.04
 traced.
 """
 _RIGHT_PAIR_BONUS = 3.0
-_IN_SCAN, _IN_ALIGNMENT = np.float32(Weights.scan_evdtree), np.float32(Weights.align_evdtree)
+_IN_SCAN, _IN_ALIGNMENT = np.float32(Weights.scan_evdtree), np.float32(Mixture.evdtree)
 
 
 class EncoderTraining:

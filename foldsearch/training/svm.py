@@ -1,6 +1,5 @@
 """Fits the ranker's support vector machine, and calibrates its scores."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,9 +15,10 @@ from foldsearch.benchmark.measures import Judged, Numbers
 from foldsearch.features.pairs import Features
 from foldsearch.ranking import Calibration, Svm
 
-O = lambda k, v: type(v)(os.environ.get(k, v))
 
 _GAMMA = 0.015  # FOLDpro's.
+_GAUSSIAN = 0.1
+"""Its weight in the kernel. With so few folds to learn from, more ranks unseen ones worse."""
 _SVM_PAIRS = 5000
 _CONTEXT = ("query_length", "template_length", "template_solved")
 """The features that are not evidence for a match, and so may count either way."""
@@ -87,9 +87,9 @@ def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
     rows = np.union1d(rows, [related.argmax(), related.argmin()])
     weights = table.weights[rows] / chance[rows]
 
-    gaussian, lead = O("AMP", 0.1), (evidence[rows] - boundary) / 4
-    kernel = gaussian * rbf_kernel(x[rows], gamma=_GAMMA) + np.outer(lead, lead)
-    svm = SVC(kernel="precomputed", C=O("C", 0.1)).fit(
+    lead = (evidence[rows] - boundary) / 4
+    kernel = _GAUSSIAN * rbf_kernel(x[rows], gamma=_GAMMA) + np.outer(lead, lead)
+    svm = SVC(kernel="precomputed", C=0.1).fit(
         kernel, related[rows], weights / weights.mean()
     )
     coefficients = svm.dual_coef_[0]
@@ -102,7 +102,7 @@ def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
         linear=direction,
         support=(x[rows][svm.support_] * _GAMMA**0.5).astype(np.float16).astype(np.float32),
         reach=np.full(len(centre), _GAMMA**0.5),
-        coefficients=(gaussian * coefficients / slope).astype(np.float32),
+        coefficients=(_GAUSSIAN * coefficients / slope).astype(np.float32),
     )
 
 
@@ -118,7 +118,7 @@ def _evidence_weights(x: Numbers, table: PairTable) -> Numbers:
     )
     contests = [
         (table.kinship < level, importance * shares * table.weights * (table.kinship >= level))
-        for level, importance in ((1, 1.0), (2, O("ORD", 0.2)), (3, O("ORD", 0.2)))
+        for level, importance in ((1, 1.0), (2, 0.5), (3, 0.5))
     ]
     scale = sum(stakes.sum() for _, stakes in contests)
 

@@ -1,5 +1,6 @@
 """Chooses, on the validation families, how the alignment's scores combine."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,17 +10,17 @@ import numpy as np
 
 from foldsearch.features.aligner import Alignment
 from foldsearch.features.threader import Threader
-from foldsearch.library.bundle import Weights
+from foldsearch.library.bundle import Mixture, Weights
 from foldsearch.library.evdtree.families import Family, Member
 from foldsearch.library.model import Model
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
 
 _CHOICES = {
-    "align_evdtree": (0.15, 0.25, 0.35, 0.5),
-    "align_map": (0.0, 1.0, 2.0, 3.0),
-    "align_learned": (0.6, 0.8, 1.0),
-    "align_gaps": (0.7, 0.85, 1.0, 1.15),
+    "map": (0.0, 1.0, 2.0, 3.0, 4.0),
+    "evdtree": (0.15, 0.25, 0.35, 0.5, 0.7),
+    "gaps": (0.7, 0.85, 1.0, 1.15, 1.3),
+    "learned": (0.6, 0.8, 1.0, 1.2),
 }
 _HIGHEST_IDENTITY, _MEMBERS = 40, 5
 
@@ -45,10 +46,10 @@ def choose_weights(families: Sequence[Family], model: Model, threads: int | None
     sequences = [Protein(protein.name, protein.sequence) for protein in proteins]
     queries = dict(zip(proteins, in_order(model.query, sequences, threads), strict=True))
     templates = dict(zip(proteins, in_order(model.template, proteins, threads), strict=True))
-    tried: dict[Weights, float] = {}
+    tried: dict[Mixture, float] = {}
 
-    def accuracy(weights: Weights) -> float:
-        bundle = replace(model.bundle, weights=weights)
+    def accuracy(mixture: Mixture) -> float:
+        bundle = replace(model.bundle, weights=Weights(shown=mixture))
 
         def share(pair: tuple[str, Member, Member], _: int) -> tuple[str, float]:
             family, query, template = pair
@@ -57,14 +58,15 @@ def choose_weights(families: Sequence[Family], model: Model, threads: int | None
             )
             return family, reproduced(threading.pairs, query.pairs_with(template))
 
-        if weights not in tried:
-            tried[weights] = mean_by_family(in_order(share, pairs, threads))
-        return tried[weights]
+        if mixture not in tried:
+            tried[mixture] = mean_by_family(in_order(share, pairs, threads))
+        return tried[mixture]
 
-    best = model.bundle.weights
+    best = Mixture()
     for name, values in 2 * list(_CHOICES.items()):
         best = max((replace(best, **{name: value}) for value in values), key=accuracy)
-    return best
+    logging.getLogger(__name__).info("%s reproduces %.1f%%", best, 100 * tried[best])
+    return Weights(shown=best)
 
 
 def _hard_pairs(families: Sequence[Family]) -> Iterator[tuple[str, Member, Member]]:

@@ -1,0 +1,161 @@
+"""Divides a query into regions, by its predicted contacts and by what its parts find."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldsearch.engine import Engine, Options, Ranking
+from foldsearch.library.alphabet import UNKNOWN
+from foldsearch.library.domains import CONTACT, LONGEST_DOMAIN, SHORTEST_DOMAIN, Positions, find_domains, folded_part, segments
+from foldsearch.library.model import Query
+from foldsearch.library.protein import Protein
+from foldsearch.results import CONFIDENT, LIKELY
+
+SHORTEST_QUERY = 15
+_WEAKEST_CUT = 0.28
+_LEFT_OVER = 35
+"""Fewer residues than this, beside a hit or a folded part, neither dilute it nor hold a domain."""
+_FLANK = 10
+"""The least that a domain has on each side of one inserted in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some of a query's residues, ranked as a protein of their own."""
+
+    positions: Positions
+    ranking: Ranking
+    engine: Engine
+
+    @property
+    def score(self) -> float:
+        return float(self.ranking.scores[0])
+
+    @property
+    def probability(self) -> float:
+        return float(self.ranking.probabilities[0])
+
+    @cached_property
+    def best_match(self) -> tuple[Positions, float]:
+        return self.match(0)
+
+    @cached_property
+    def folded(self) -> Positions:
+        return folded_part(self.positions, self.ranking.threader.query.pairs.within(CONTACT))
+
+    @property
+    def is_complete(self) -> bool:
+        return self.probability >= CONFIDENT and self.best_match[1] > 0.75
+
+    def match(self, place: int) -> tuple[Positions, float]:
+        """The residues that a hit aligns to one domain of its template, and that domain's share."""
+        library = self.engine.library
+        template = library.residues[library.span(self.ranking.templates[place])]
+        threading = self.ranking.threader.thread(template)
+        ours, theirs = threading.pairs.T
+        counts = np.bincount(template.domain[theirs])
+        aligned = self.positions[ours[template.domain[theirs] == counts.argmax()]]
+        return aligned, counts.max() / (template.domain == counts.argmax()).sum()
+
+    def spans(self, pieces: Sequence[Positions], at_least: float) -> bool:
+        """Whether a hit with at least this score takes in all the pieces."""
+        places = np.flatnonzero(self.ranking.scores[:5] >= at_least).tolist()
+        matches = (self.match(place)[0] for place in places)
+        return any(all(np.isin(piece, aligned).mean() > 0.4 for piece in pieces) for aligned in matches)
+
+
+@dataclass(frozen=True)
+class Divider:
+    """Each part is read by ESM-2 again, alone, as the domains that we trained on were."""
+
+    engine: Engine
+    protein: Protein
+    options: Options
+    threads: int = 1
+
+    def parts(self) -> Iterator[tuple[Part, bool]]:
+        """Each region, with True; first the whole with False, unless it is the one region or
+        longer than any domain.
+        """
+        if (self.protein.codes != UNKNOWN).sum() < SHORTEST_QUERY:
+            return
+        everything = np.arange(len(self.protein))
+        if len(everything) > LONGEST_DOMAIN:
+            domains = find_domains(len(everything), lambda s: _contacts(self._query(everything[s])), _WEAKEST_CUT)
+            regions = (region for d in domains for region in self._regions(self._ranked(d)))
+        else:
+            whole = self._ranked(everything)
+            found = self._regions(whole)
+            if found != [whole]:
+                yield whole, False
+            regions = (region for region in found)
+        yield from ((region, True) for region in regions)
+
+    def _regions(self, part: Part) -> list[Part]:
+        regions = self._rejoined(self._divided(part), part)
+        if len(regions) > 1:
+            # A domain that was cut in two has a hit that takes in both halves, and fits as well.
+            is_one = part.spans([r.positions for r in regions], min(r.score for r in regions) - 1)
+            return [part] if is_one else regions
+        # A hit on a fragment is no reason to call that fragment the domain.
+        (core,) = regions
+        is_domain = core is part or core.is_complete or np.isin(part.folded, core.positions).mean() > 0.9
+        return [core] if is_domain and core.score > part.score - 1 else [part]
+
+    def _divided(self, part: Part) -> list[Part]:
+        """By contacts if they show a cut; or else into a core, and whatever beside it finds a hit."""
+        contacts = _contacts(part.ranking.threader.query)
+        domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
+        if len(domains) > 1:
+            return [region for d in domains for region in self._regions(self._ranked(part.positions[d]))]
+
+        has_hit = part.probability >= LIKELY and len(part.best_match[0]) >= SHORTEST_DOMAIN
+        core = np.searchsorted(part.positions, part.best_match[0] if has_hit else part.folded)
+        before, *inside, after = (np.arange(a + 1, b) for a, b in pairwise([-1, *core, len(contacts)]))
+        outer = [before, after] if len(before) + len(after) >= _LEFT_OVER else []
+        rest = [piece for piece in outer if len(piece) >= _FLANK] + [p for p in inside if len(p) >= _LEFT_OVER]
+        if not rest:
+            return [part]
+        others = (r for piece in rest if len(piece) >= _LEFT_OVER for r in self._regions(self._ranked(part.positions[piece])))
+        trimmed = self._ranked(np.delete(part.positions, np.concatenate(rest)))
+        return [*self._regions(trimmed), *(region for region in others if region.probability >= LIKELY)]
+
+    def _rejoined(self, regions: list[Part], whole: Part) -> list[Part]:
+        """ESM-2 can't read a domain with another inserted in it, until that one is taken out."""
+        for guest in sorted(regions, key=lambda region: -region.score):
+            if guest not in regions or guest.probability < LIKELY:
+                continue
+            left, right = (self._flank(guest, regions, whole, side) for side in (-1, 1))
+            if min(len(left), len(right)) >= _FLANK and len(left) + len(right) >= _LEFT_OVER:
+                host = self._ranked(np.concatenate([left, right]))
+                halves = [r for r in regions if np.isin(r.positions, host.positions).any()]
+                best = max((half.score for half in halves), default=0)
+                if host.probability >= LIKELY and host.spans([left, right], max(best, host.score - 2)):
+                    regions = [region for region in regions if region not in halves] + [host]
+        return regions
+
+    @staticmethod
+    def _flank(guest: Part, regions: list[Part], whole: Part, side: int) -> Positions:
+        """What lies on one side of a region, up to the next one that is a domain in itself."""
+        edge = guest.positions[0 if side < 0 else -1]
+        beyond = whole.positions[side * (whole.positions - edge) > 0][::side]
+        barriers = [r.positions for r in regions if r.is_complete or len(segments(r.positions)) > 1]
+        blocked = np.isin(beyond, np.concatenate([guest.positions, *barriers]))
+        return np.sort(beyond[: np.append(blocked, True).argmax()])
+
+    def _query(self, positions: Positions) -> Query:
+        part = self.protein if len(positions) == len(self.protein) else self.protein.part(positions)
+        return self.engine.model.query(part, self.threads)
+
+    def _ranked(self, positions: Positions) -> Part:
+        ranking = self.engine.rank(self._query(positions), self.options, self.threads, at_start=positions[0] == 0)
+        return Part(positions, ranking, self.engine)
+
+
+def _contacts(query: Query) -> NDArray[np.float32]:
+    """Squared, or the small chance that any two residues have would add up to hide a cut."""
+    return query.pairs.within(CONTACT) ** 2
