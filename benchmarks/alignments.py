@@ -162,9 +162,10 @@ def accuracy(data: Path, cache: Path | None = None, split: str = "test") -> None
                     {c[0]: pairs for c, pairs in with_costs(chosen, query, template).items()}
                     | {
                         "hhalign": theirs[b],
-                        "ours, Viterbi": align(*next(threader.scores(residues, model.bundle.weights.shown)), end_to_end=True)[
-                            1
-                        ],
+                        "ours, Viterbi": align(
+                            *next(threader.scores(residues, model.bundle.weights.shown)),
+                            end_to_end=True,
+                        )[1],
                         "ours, local": threader.thread(residues).pairs,
                         "ours, end to end": threader.thread(residues, end_to_end=True).pairs,
                     },

@@ -45,6 +45,15 @@ def align(
     return _best_path(scores, gaps.query, gaps.template, np.float32(gaps.extension), end_to_end)
 
 
+def charging_overhangs(cells: NDArray[np.float32], gaps: Gaps) -> tuple[NDArray[np.float32], Gaps]:
+    """The same problem, but that a residue left over at an end costs what one in a gap does.
+
+    Every residue inside the alignment is paid that much instead, which ranks alignments alike.
+    """
+    cost = np.float32(gaps.extension)
+    return cells + 2 * cost, Gaps(gaps.query - cost, gaps.template, 0.0)
+
+
 def best_score(scores: NDArray[np.float32], gaps: Gaps, *, end_to_end: bool = False) -> float:
     return align(scores, gaps, end_to_end=end_to_end)[0]
 

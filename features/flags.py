@@ -54,7 +54,7 @@ def flagged(query: Query, *, at_start: bool) -> dict[Kind, Mask]:
         if core[:_SIGNAL_REACH].sum() >= 10 and not core[_SIGNAL_REACH:][:3].any():
             signal[: np.flatnonzero(core[:_SIGNAL_REACH])[-1] + 5] = True
     greasy = (_window_means(hydropathy, 19) > 1.6) & (_window_means(helix, 19) > 0.6)
-    long_helix = (_window_means(helix, 35) > 0.92) & (_window_means(contacts, 35) < 2)
+    long_helix = (_window_means(helix, 35) > 0.8) & (_window_means(contacts, 35) < 2)
     formless = (_window_means(contacts, 25) < 0.4) & (_window_means(states[:, STRAND], 25) < 0.25)
     formless &= _window_means(query.encoding.accessibility, 25) > 0.4
     masks = {

@@ -33,18 +33,34 @@ class Posterior:
 
     def most_accurate(self, at_least: float) -> Alignment:
         """The alignment with the most right pairs expected, each pair costing `at_least`."""
-        return align(self.pairs - np.float32(at_least), Gaps.uniform(0, 0))[1]
+        # Gaps cost a little too, or an unrelated pair would be aligned by scattered residues.
+        gaps = Gaps.uniform(2 * at_least, at_least / 20)
+        return align(self.pairs - np.float32(at_least), gaps)[1]
 
 
-def posterior(scores: NDArray[np.float32], gaps: Gaps, *, end_to_end: bool = False) -> Posterior:
+def posterior(
+    scores: NDArray[np.float32], gaps: Gaps, *, end_to_end: bool = False, count_gaps: bool = False
+) -> Posterior:
+    """Only training needs the counts of gaps, which are zero unless it asks for them."""
     odds = np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
     query_gaps, template_gaps = (
         np.ascontiguousarray(np.broadcast_to(np.exp(-costs), (length, 2)).T, np.float64)
         for costs, length in zip((gaps.query, gaps.template), scores.shape, strict=True)
     )
     return Posterior(
-        *_forward_backward(odds, query_gaps, template_gaps, np.exp(-gaps.extension), end_to_end)
+        *_forward_backward(
+            odds, query_gaps, template_gaps, np.exp(-gaps.extension), end_to_end, count_gaps
+        )
     )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _total(values: NDArray[np.float64]) -> float:
+    """Unlike numba's own sum, this one vectorises."""
+    total = 0.0
+    for k in range(len(values)):
+        total += values[k]
+    return total
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -54,11 +70,14 @@ def _forward_backward(
     template_gaps: NDArray[np.float64],
     extension: float,
     end_to_end: bool,
+    count_gaps: bool,
 ) -> tuple[float, NDArray[np.float32], NDArray[np.float64], NDArray[np.float64], float]:
     # Weights of the paths that end in a pair, an insertion and a deletion, with a margin of one
     # cell above and to the left. A row is in units of exp(log_unit) and shrinks by `shrink`.
     rows, columns = odds.shape
-    pair, insertion, deletion = np.full((3, rows + 1, columns + 1), _FLOOR)
+    pair, insertion, deletion = np.empty((3, rows + 1, columns + 1))
+    for weights in (pair, insertion, deletion):
+        weights[0] = weights[:, 0] = _FLOOR
     log_unit, shrink, fresh = np.zeros(rows + 1), np.ones(rows + 1), np.ones(rows + 1)
     log_ending = np.empty(rows)
     insertion_at, deletion_at = template_gaps[INSERTION], template_gaps[DELETION]
@@ -66,7 +85,7 @@ def _forward_backward(
         m0, x0, y0, m, x, y = (
             pair[i], insertion[i], deletion[i], pair[i + 1], insertion[i + 1], deletion[i + 1],
         )  # fmt: skip
-        shrink[i] = 1 / max(m0.sum() + x0.sum(), fresh[i - 1] if i else 1.0)
+        shrink[i] = 1 / max(_total(m0) + _total(x0), fresh[i - 1] if i else 1.0)
         log_unit[i + 1] = log_unit[i] - np.log(shrink[i])
         fresh[i] = np.exp(-min(log_unit[i + 1], 650.0))
         start, scale, row = 0.0 if end_to_end and i else fresh[i], shrink[i], odds[i]
@@ -81,7 +100,7 @@ def _forward_backward(
         for j in range(columns):
             gap = gap * extension + ((m[j] + x[j]) * deleting * deletion_at[j] + _FLOOR)
             y[j + 1] = gap
-        ending = m[columns] if end_to_end and i < rows - 1 else m.sum()
+        ending = m[columns] if end_to_end and i < rows - 1 else _total(m)
         log_ending[i] = log_unit[i + 1] + np.log(ending)
     log_total = log_ending.max() + np.log(np.exp(log_ending - log_ending.max()).sum())
 
@@ -116,7 +135,7 @@ def _forward_backward(
             row_pairs[j] = min(1.0, m[j + 1] * dm[j + 1] + 1e-20)
             through_pair[j + 1] = min(1 / _FLOOR, dm[j + 1] * row[j] * scale)
             through_insertion[j + 1] = dx[j + 1] * scale
-        for j in range(columns):
+        for j in range(columns if count_gaps else 0):
             new_insertion = m0[j + 1] * inserting * insertion_at[j] * through_insertion[j + 1]
             new_deletion = (m[j] + x[j]) * leaving[j]
             insertions[j] += new_insertion

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from foldsearch.features.aligner import Alignment, Gaps, align
+from foldsearch.features.aligner import Alignment, Gaps, align, charging_overhangs
 from foldsearch.features.distances import MapScores
 from foldsearch.features.posterior import posterior
 from foldsearch.library.bundle import Bundle, Mixture
@@ -54,11 +54,16 @@ class Threader:
         learned = mixture.learned * np.hstack([encoding.aligning, encoding.offset])
         letters = np.eye(len(LETTERS))[self.query.protein.codes]
         ours = np.hstack([learned, mixture.evdtree * letters], dtype=np.float32)
-        ones, profiles = np.ones((len(residues.vectors), 1), np.float32), self.bundle.trees.letter_scores
+        ones, profiles = (
+            np.ones((len(residues.vectors), 1), np.float32),
+            self.bundle.trees.letter_scores,
+        )
         theirs = np.hstack([expand(residues.vectors), ones, profiles[residues.environments]])
         exposure = residues.accessibility / np.float32(100)
         by_structure = template_gaps(Layers(self.bundle.encoder), residues.secondary, exposure)
-        on_query, on_template, extension = (np.float32(mixture.gaps) * costs for costs in (encoding.gaps.clip(0), *by_structure))
+        on_query, on_template, extension = (
+            np.float32(mixture.gaps) * costs for costs in (encoding.gaps.clip(0), *by_structure)
+        )
         for span in spans:
             yield ours @ theirs[span].T, Gaps(on_query, on_template[span], float(extension))
 
@@ -80,6 +85,8 @@ class Threader:
         rows = np.arange(len(template.domain)) if whole else self.focus(template)
         template = template[rows]
         cells, gaps = next(self.scores(template, self.bundle.weights.shown))
+        if end_to_end:
+            cells, gaps = charging_overhangs(cells, gaps)
         _, first = align(cells + np.float32(_REACH_FURTHER), gaps, end_to_end=end_to_end)
         self.map.add_support(cells, first, template.positions, self.bundle.weights.shown.map)
         final = posterior(cells, gaps, end_to_end=end_to_end)

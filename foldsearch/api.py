@@ -59,9 +59,8 @@ def search(
     def search_one(protein: Protein, threads: int) -> Result:
         if homologs is not None and protein.profile is None:
             protein = database.with_profile(protein)
-        return (
-            search_protein(engine, protein, options, threads)
-            .filtered(min_probability, max_evalue)
+        return search_protein(engine, protein, options, threads).filtered(
+            min_probability, max_evalue
         )
 
     return in_order(search_one, distinctly_named(_proteins(queries, on_error, chain, msa)), threads)

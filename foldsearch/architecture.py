@@ -12,7 +12,12 @@ from foldsearch.results import CONFIDENT, LIKELY, SHOWN_CONTACT, Hit, Region, Re
 
 
 def search_protein(
-    engine: Engine, protein: Protein, options: Options, threads: int = 1, *, end_to_end: bool = False
+    engine: Engine,
+    protein: Protein,
+    options: Options,
+    threads: int = 1,
+    *,
+    end_to_end: bool = False,
 ) -> Result:
     regions, of_whole, flags = [], [], []
     secondary = np.full(len(protein), -1)
@@ -35,13 +40,17 @@ def search_protein(
     else:
         note = "" if hits[0].probability >= CONFIDENT else "no confident hit"
     regions.sort(key=lambda region: region.start)
-    return Result(protein, hits, regions, _joined(flags), "".join("HEC-"[s] for s in secondary), note)
+    return Result(
+        protein, hits, regions, _joined(flags), "".join("HEC-"[s] for s in secondary), note
+    )
 
 
 def _best(regions: list[Region], of_whole: list[Hit], count: int) -> list[Hit]:
     """The best hits of the regions and of the whole, with each region's first if it is likely."""
     by_template: dict[str, list[Hit]] = {}
-    for hit in sorted([*(h for r in regions for h in r.hits), *of_whole], key=lambda hit: -hit.score):
+    for hit in sorted(
+        [*(h for r in regions for h in r.hits), *of_whole], key=lambda hit: -hit.score
+    ):
         kept = by_template.setdefault(hit.template, [])
         if not any(hit.repeats(other) for other in kept):
             kept.append(hit)

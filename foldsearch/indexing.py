@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from foldsearch.journal import journal_for
 from foldsearch.library.bundle import Bundle
-from foldsearch.library.errors import FoldsearchError
+from foldsearch.library.errors import FoldsearchError, NothingLeft
 from foldsearch.library.evdtree.trees import Trees
 from foldsearch.library.formats.files import StrPath, naming
 from foldsearch.library.formats.labels import read_codes, read_names
@@ -62,7 +62,7 @@ def index(
         )
         proteins, unused = labelled(read_templates(inputs, on_error, _proteins_of(old)), codes)
         if not proteins:
-            raise FoldsearchError(f"{output}: not written, as the inputs hold no usable protein")
+            raise NothingLeft(f"{output}: not written, as the inputs hold no usable protein")
         if unused:
             _log.warning(
                 "%s: %d of the labels match no template: %s", labels, len(unused), _some(unused)

@@ -1,6 +1,6 @@
 """Divides a query into regions, by its predicted contacts and by what its parts find."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from foldsearch.engine import Engine, Options, Ranking
 from foldsearch.library.alphabet import UNKNOWN
-from foldsearch.library.domains import CONTACT, LONGEST_DOMAIN, SHORTEST_DOMAIN, Positions, find_domains, folded_part, segments
+from foldsearch.library.domains import (
+    CONTACT,
+    LONGEST_DOMAIN,
+    SHORTEST_DOMAIN,
+    Positions,
+    find_domains,
+    folded_part,
+)
 from foldsearch.library.model import Query
 from foldsearch.library.protein import Protein
 from foldsearch.results import CONFIDENT, LIKELY
@@ -48,6 +55,11 @@ class Part:
         return folded_part(self.positions, self.ranking.threader.query.pairs.within(CONTACT))
 
     @property
+    def is_folded(self) -> bool:
+        flagged = sum(flag.end - flag.start + 1 for flag in self.ranking.flags)
+        return len(self.positions) - flagged >= max(2 * SHORTEST_DOMAIN, flagged)
+
+    @property
     def is_complete(self) -> bool:
         return self.probability >= CONFIDENT and self.best_match[1] > 0.75
 
@@ -65,7 +77,9 @@ class Part:
         """Whether a hit with at least this score takes in all the pieces."""
         places = np.flatnonzero(self.ranking.scores[:5] >= at_least).tolist()
         matches = (self.match(place)[0] for place in places)
-        return any(all(np.isin(piece, aligned).mean() > 0.4 for piece in pieces) for aligned in matches)
+        return any(
+            all(np.isin(piece, aligned).mean() > 0.4 for piece in pieces) for aligned in matches
+        )
 
 
 @dataclass(frozen=True)
@@ -85,8 +99,10 @@ class Divider:
             return
         everything = np.arange(len(self.protein))
         if len(everything) > LONGEST_DOMAIN:
-            domains = find_domains(len(everything), lambda s: _contacts(self._query(everything[s])), _WEAKEST_CUT)
-            regions = (region for d in domains for region in self._regions(self._ranked(d)))
+            domains = find_domains(
+                len(everything), lambda s: _contacts(self._query(everything[s])), _WEAKEST_CUT
+            )
+            regions = self._merged(r for d in domains for r in self._regions(self._ranked(d)))
         else:
             whole = self._ranked(everything)
             found = self._regions(whole)
@@ -96,33 +112,54 @@ class Divider:
         yield from ((region, True) for region in regions)
 
     def _regions(self, part: Part) -> list[Part]:
-        regions = self._rejoined(self._divided(part), part)
+        regions = self._rejoined(list(self._merged(self._divided(part))), part)
         if len(regions) > 1:
             # A domain that was cut in two has a hit that takes in both halves, and fits as well.
             is_one = part.spans([r.positions for r in regions], min(r.score for r in regions) - 1)
             return [part] if is_one else regions
         # A hit on a fragment is no reason to call that fragment the domain.
         (core,) = regions
-        is_domain = core is part or core.is_complete or np.isin(part.folded, core.positions).mean() > 0.9
+        is_domain = (
+            core is part or core.is_complete or np.isin(part.folded, core.positions).mean() > 0.9
+        )
         return [core] if is_domain and core.score > part.score - 1 else [part]
 
     def _divided(self, part: Part) -> list[Part]:
-        """By contacts if they show a cut; or else into a core, and whatever beside it finds a hit."""
-        contacts = _contacts(part.ranking.threader.query)
-        domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
-        if len(domains) > 1:
-            return [region for d in domains for region in self._regions(self._ranked(part.positions[d]))]
-
+        """Around a hit that is a whole domain; or else by contacts; or else around any core."""
         has_hit = part.probability >= LIKELY and len(part.best_match[0]) >= SHORTEST_DOMAIN
-        core = np.searchsorted(part.positions, part.best_match[0] if has_hit else part.folded)
-        before, *inside, after = (np.arange(a + 1, b) for a, b in pairwise([-1, *core, len(contacts)]))
-        outer = [before, after] if len(before) + len(after) >= _LEFT_OVER else []
-        rest = [piece for piece in outer if len(piece) >= _FLANK] + [p for p in inside if len(p) >= _LEFT_OVER]
+        rest = _left_over(part.positions, part.best_match[0] if has_hit else part.folded)
+        if not (rest and part.is_complete):
+            contacts = _contacts(part.ranking.threader.query)
+            domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
+            if len(domains) > 1:
+                return [r for d in domains for r in self._regions(self._ranked(part.positions[d]))]
         if not rest:
             return [part]
-        others = (r for piece in rest if len(piece) >= _LEFT_OVER for r in self._regions(self._ranked(part.positions[piece])))
-        trimmed = self._ranked(np.delete(part.positions, np.concatenate(rest)))
-        return [*self._regions(trimmed), *(region for region in others if region.probability >= LIKELY)]
+        pieces = [np.setdiff1d(part.positions, np.concatenate(rest))]
+        pieces += [piece for piece in rest if len(piece) >= _LEFT_OVER]
+        core, *others = (self._regions(self._ranked(piece)) for piece in pieces)
+        kept = (r for regions in others for r in regions if r.probability >= LIKELY or r.is_folded)
+        return sorted([*core, *kept], key=lambda region: region.positions[0])
+
+    def _merged(self, regions: Iterable[Part]) -> Iterator[Part]:
+        """Joins each two pieces in turn that find different parts of the same templates."""
+        piece = None
+        for region in regions:
+            if region.is_complete or region.probability < LIKELY:
+                yield region
+                continue
+            if piece and np.isin(piece.ranking.templates[:5], region.ranking.templates[:20]).any():
+                both = np.union1d(piece.positions, region.positions)
+                if np.ptp(both) < LONGEST_DOMAIN:
+                    joined = self._ranked(both)
+                    if joined.spans(
+                        [piece.positions, region.positions], max(piece.score, region.score) - 1
+                    ):
+                        piece = joined
+                        continue
+            yield from filter(None, [piece])
+            piece = region
+        yield from filter(None, [piece])
 
     def _rejoined(self, regions: list[Part], whole: Part) -> list[Part]:
         """ESM-2 can't read a domain with another inserted in it, until that one is taken out."""
@@ -134,7 +171,9 @@ class Divider:
                 host = self._ranked(np.concatenate([left, right]))
                 halves = [r for r in regions if np.isin(r.positions, host.positions).any()]
                 best = max((half.score for half in halves), default=0)
-                if host.probability >= LIKELY and host.spans([left, right], max(best, host.score - 2)):
+                if host.probability >= LIKELY and host.spans(
+                    [left, right], max(best, host.score - 2)
+                ):
                     regions = [region for region in regions if region not in halves] + [host]
         return regions
 
@@ -143,7 +182,7 @@ class Divider:
         """What lies on one side of a region, up to the next one that is a domain in itself."""
         edge = guest.positions[0 if side < 0 else -1]
         beyond = whole.positions[side * (whole.positions - edge) > 0][::side]
-        barriers = [r.positions for r in regions if r.is_complete or len(segments(r.positions)) > 1]
+        barriers = [r.positions for r in regions if r.is_complete]
         blocked = np.isin(beyond, np.concatenate([guest.positions, *barriers]))
         return np.sort(beyond[: np.append(blocked, True).argmax()])
 
@@ -152,8 +191,18 @@ class Divider:
         return self.engine.model.query(part, self.threads)
 
     def _ranked(self, positions: Positions) -> Part:
-        ranking = self.engine.rank(self._query(positions), self.options, self.threads, at_start=positions[0] == 0)
+        ranking = self.engine.rank(
+            self._query(positions), self.options, self.threads, at_start=positions[0] == 0
+        )
         return Part(positions, ranking, self.engine)
+
+
+def _left_over(positions: Positions, core: Positions) -> list[Positions]:
+    """The stretches before, inside and after the core that are long enough to matter."""
+    edges = [-1, *np.searchsorted(positions, core), len(positions)]
+    before, *inside, after = (positions[a + 1 : b] for a, b in pairwise(edges))
+    outer = [before, after] if len(before) + len(after) >= _LEFT_OVER else []
+    return [p for p in outer if len(p) >= _FLANK] + [p for p in inside if len(p) >= _LEFT_OVER]
 
 
 def _contacts(query: Query) -> NDArray[np.float32]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from foldsearch.library.protein import Protein
 
-CLASS_CODE = re.compile(r"(?:[a-z]|\d+)(?:\.\d+){1,8}")
 LEVELS = ("fold", "superfamily", "family")
 
 _CATH = re.compile(r"[1-6]\.\d*0\.\d+\.\d+(\.\d+)*")

@@ -75,7 +75,9 @@ def test_a_planted_rule_is_found(criterion, pruning):
 
 def test_pruning_removes_splits_on_noise():
     noises = [alanines(lambda pac, _: "A" * len(pac), seed=seed) for seed in range(10)]
-    size = {pruning: sum(len(list(root(n, pruning=pruning))) for n in noises) for pruning in Pruning}
+    size = {
+        pruning: sum(len(list(root(n, pruning=pruning))) for n in noises) for pruning in Pruning
+    }
     assert size[Pruning.PESSIMISTIC_ERROR] == len(noises)
     assert size[Pruning.PESSIMISTIC_MEAN_RANK] < size[Pruning.MEAN_RANK] < size[Pruning.NONE] / 2
 

@@ -119,7 +119,7 @@ def test_posterior_sums_over_all_alignments(seed, rows, columns, end_to_end):
         total += (weight := np.exp(path_score(cells, gaps, pairs)))
         through[*np.transpose(pairs)] += weight
         openings += weight * (np.diff(pairs, axis=0) > 1).sum(axis=0)
-    found = posterior(cells, gaps, end_to_end=end_to_end)
+    found = posterior(cells, gaps, end_to_end=end_to_end, count_gaps=True)
     assert found.log_total == pytest.approx(np.log(total), abs=1e-4)
     np.testing.assert_allclose(found.pairs, through / total, atol=1e-4)
     for side in (found.query_openings, found.template_openings):

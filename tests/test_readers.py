@@ -108,6 +108,7 @@ def test_sequence_without_a_header_is_named_after_its_file():
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not plain text"),
         (b"Notes on our job for June about our boss", "not a FASTA file"),
         (b"id\tsccs\nd1abca_\ta.1.1.1\n", "not a FASTA file"),
+        (f"{ATOMS[0]}\n {ATOMS[1]}".encode(), "doesn't start its line"),
         (b">a\n", "a has no sequence"),
         (b">a\nATGGCTAGCTAGGATCCGATTACA", "DNA or RNA"),
         (b">a\nAUGGCUAGCUAGGAUCCGAUUACA", "DNA or RNA"),
@@ -192,6 +193,7 @@ def with_alternates(lines):
 
 EDITS = {
     "crlf": lambda lines: [f"{line}\r" for line in lines],
+    "pasted from a page": lambda lines: [line.replace(" ", "\u00a0") for line in lines],
     "no occupancy": lambda lines: [line[:54] for line in lines],
     "no chain name": lambda lines: [line[:21] + " " + line[22:] for line in lines],
     "two models": lambda lines: [
@@ -322,6 +324,9 @@ def test_published_class_lists(tmp_path):
     assert read_names(path) == {"1.10.8": "Helicase, Ruva Protein"}
     path.write_text("46457\tcf\ta.1\t-\tA fold\n46460\tdm\ta.1.1.1\t-\tA protein\n")
     assert read_names(path) == {"a.1": "A fold"}
+    for text in ("name;sccs;note\nA fold;a.1;checked\n", "a.1  A fold\n", "a.1,A fold,checked\n"):
+        path.write_text(text)
+        assert read_names(path) == {"a.1": "A fold"}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.conftest import HORSE, SUMO, UBIQUITIN, fasta, only
+from tests.conftest import HORSE, SUMO, THIOREDOXIN, UBIQUITIN, fasta, only
 
 webdriver = pytest.importorskip("selenium.webdriver")
 from selenium.webdriver.support.wait import WebDriverWait  # noqa: E402
@@ -40,14 +40,12 @@ def texts(browser, selector):
 
 
 def test_one_query(run, browser, tmp_path):
-    query = fasta(
-        tmp_path / "q.fasta", **{f"{HOSTILE} {HOSTILE}": UBIQUITIN + only(HORSE).sequence}
-    )
+    query = fasta(tmp_path / "q.fasta", **{f"{HOSTILE} {HOSTILE}": UBIQUITIN + THIOREDOXIN})
     run("query", query, "--html", tmp_path / "report.html")
     browser.get((tmp_path / "report.html").as_uri())
 
     first, second = texts(browser, ".verdict")
-    assert "ubiquitin" in first and "cytochrome" in second and "Confident" in second
+    assert "ubiquitin" in first and "thioredoxin" in second and "Confident" in second
     assert texts(browser, "h1")[0].count(HOSTILE) == 2 and not browser.find_elements(
         "css selector", "img"
     )

@@ -297,8 +297,10 @@ def test_align_gives_the_alignment_of_a_search(run, small, horse):
 
 
 def test_end_to_end_reaches_the_ends():
-    a = align(SUMO, only(INTERLEUKIN), end_to_end=True).alignment
-    assert len(a.pairs) >= len(align(SUMO, only(INTERLEUKIN)).alignment.pairs)
+    lengths = [
+        len(align(SUMO, INTERLEUKIN, end_to_end=whole).alignment.pairs) for whole in (False, True)
+    ]
+    assert lengths[0] < 40 < lengths[1]
     a = align(CYTOCHROME, YEAST, end_to_end=True).alignment
     assert (a.query_start, a.template_end) == (1, 108) and a.confidence.mean() > 0.9
 

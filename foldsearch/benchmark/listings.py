@@ -28,9 +28,7 @@ def our_listings(
     """What `query --format m8` would list, without the time that its alignments take."""
 
     def listing(protein: Protein, threads: int) -> Listing:
-        rankings = [
-            part.ranking for part, _ in Divider(engine, protein, options, threads).parts()
-        ]
+        rankings = [part.ranking for part, _ in Divider(engine, protein, options, threads).parts()]
         return _listing(protein.name, rankings, names, options.top)
 
     return iter(progress(in_order(listing, queries, threads), "searching", "queries", len(queries)))

@@ -25,7 +25,8 @@ from foldsearch.indexing import build
 from foldsearch.library.bundle import Bundle, fingerprint
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.formats.files import is_hdf5, naming, read_file
-from foldsearch.library.formats.labels import cells, read_codes
+from foldsearch.library.formats.labels import read_codes
+from foldsearch.library.formats import table
 from foldsearch.library.inputs import read_templates
 from foldsearch.library.labels import labelled
 from foldsearch.library.model import Model
@@ -189,8 +190,8 @@ def _advantages(
 def _read_peer(path: Path, levels: Sequence[str]) -> dict[str, dict[str, float]]:
     """A table of each query's sensitivity, with a column named after each level."""
     file = read_file(path)
-    header, *rows = (cells(line) for line in file.text().splitlines() if line.strip())
     try:
+        header, *rows = (row for _, row in table.rows(file))
         return {
             level: {row[0]: float(row[header.index(level)]) for row in rows} for level in levels
         }

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldsearch.library.errors import FoldsearchError
+from foldsearch.library.errors import FoldsearchError, NothingLeft
 from foldsearch.library.formats.files import PROTEIN_ENDINGS, StrPath, stem, walk
 from foldsearch.library.formats.labels import read_classes
 from foldsearch.library.inputs import OnError, parse, read_proteins, stop
@@ -33,7 +33,7 @@ def read_dataset(
         )
     if len({label for _, label in rows}) < 2 or len({protein.sequence for protein, _ in rows}) < 2:
         advice = "" if labels else ": give --labels, or one file for each class"
-        raise FoldsearchError(
+        raise (FoldsearchError if rows else NothingLeft)(
             f"{labels or inputs[0]}: there must be sequences of at least two classes{advice}"
         )
     return Dataset(
@@ -42,6 +42,8 @@ def read_dataset(
 
 
 def _labelled(proteins: list[Protein], labels: StrPath) -> list[tuple[Protein, str]]:
+    if not proteins:
+        return []
     # A UniProt header such as sp|P61626|LYSC_HUMAN answers to each of its parts.
     aliases = [[protein.name, *protein.name.split("|")[1:]] for protein in proteins]
     classes, unused = read_classes(labels, {alias for names in aliases for alias in names})
@@ -56,6 +58,10 @@ def _labelled(proteins: list[Protein], labels: StrPath) -> list[tuple[Protein, s
             len(missing),
             missing[0],
         )
+    spellings = {label.casefold().rstrip("."): label for label in classes.values()}
+    for label in sorted(set(classes.values()) - set(spellings.values())):
+        other = spellings[label.casefold().rstrip(".")]
+        log.warning("%s: %r and %r are taken as two classes", labels, label, other)
     if unused:
         log.warning("%s: %d labels match no sequence, such as %s", labels, len(unused), unused[0])
     return [(protein, label) for protein, label in zip(proteins, found, strict=True) if label]

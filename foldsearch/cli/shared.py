@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from foldsearch.library.errors import FoldsearchError
+from foldsearch.library.errors import FoldsearchError, NothingLeft
 from foldsearch.library.formats.files import naming
 
 LibraryOption = Annotated[
@@ -50,7 +50,11 @@ def skipping_errors() -> Iterator[Callable[[FoldsearchError], None]]:
         errors += 1
         logging.getLogger(__name__).error("foldsearch: %s", error)
 
-    yield report
+    try:
+        yield report
+    except NothingLeft:
+        if not errors:
+            raise
     if errors:
         raise typer.Exit(1)
 

@@ -89,7 +89,11 @@ def _overview(result: Result) -> dict[str, Any]:
 
 def _grade(probability: float) -> str:
     return (
-        "confident" if probability >= CONFIDENT else "likely" if probability >= LIKELY else "doubtful"
+        "confident"
+        if probability >= CONFIDENT
+        else "likely"
+        if probability >= LIKELY
+        else "doubtful"
     )
 
 

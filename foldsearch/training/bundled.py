@@ -1,5 +1,6 @@
 """Chooses the bundled library's templates among public PDB chains, and infers their classes."""
 
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,10 @@ from scipy.sparse import csr_array
 
 from foldsearch.features.aligner import Gaps, align
 from foldsearch.features.matrices import substitution_matrix
+from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
+from foldsearch.library.parallel import in_order
+from foldsearch.library.store import Library
+from foldsearch.library.vectors import expand
 from foldsearch.indexing import build
 from foldsearch.library.alphabet import LETTERS
 from foldsearch.library.bundle import Bundle
@@ -29,7 +34,7 @@ _RELATED_SCORE = 90
 """A BLOSUM62 score that unrelated chains very seldom reach."""
 _LONGEST_LOOP = 30
 """A longer insertion is taken for another domain, and left out."""
-_UNMATCHED, _UNMATCHED_LENGTHS = 2000, range(60, 351)
+_CANDIDATES, _UNMATCHED, _UNMATCHED_LENGTHS = 3800, 2000, range(60, 351)
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ def _diverse(chains: Sequence[Protein], domains: Sequence[Protein]) -> list[Prot
     taken = set(range(len(chains), len(chains) + len(domains)))
     for index in np.random.default_rng(0).permutation(len(chains)).tolist():
         if (
-            len(chosen) < _UNMATCHED
+            len(chosen) < _CANDIDATES
             and index not in taken
             and taken.isdisjoint(relatives[chains[index]])
         ):
@@ -126,11 +131,42 @@ def _words(proteins: Sequence[Protein]) -> csr_array:
     return csr_array((ones, (rows[rare], columns[rare])), (len(words), len(LETTERS) ** _WORD))
 
 
+def _most_novel(library: Library) -> list[int]:
+    """The classified templates, and the others that score least against those.
+
+    Many chains that match no domain by sequence are plain relatives of one, and as hits
+    without a name they would hide it.
+    """
+    classified = [index for index, code in enumerate(library.codes) if code]
+    others = [index for index, code in enumerate(library.codes) if not code]
+    lengths = library.lengths[classified]
+    rows = library.residues[np.repeat([bool(code) for code in library.codes], library.lengths)]
+    no_letters = np.zeros((1, len(LETTERS)), np.float32)
+    targets = ScanTemplates(
+        np.cumsum([0, *lengths]), rows.vectors, 0 * rows.environments, no_letters
+    )
+
+    def closest(index: int, _: int) -> float:
+        own = library.residues[library.span(index)]
+        scores = scan(ScanQuery(expand(own.vectors), 0 * own.letters), targets)
+        return float((scores / length_scale(len(own.letters), lengths)).max())
+
+    novel = np.array(others)[
+        np.argsort(list(in_order(closest, others)), kind="stable")[:_UNMATCHED]
+    ]
+    return sorted([*classified, *novel.tolist()])
+
+
 def main(chains: Path, scope: Path, cache: Path, output: Path) -> None:
     """Build the bundled library from ProMod3's structure_db.dat and the SCOPe40 folder."""
     domains = list(read_proteins(scope / "sequences.fasta"))
     templates = choose_templates(read_chains(chains), domains, read_codes(scope / "labels.tsv"))
-    build(output, templates, Model(Bundle.load(), cache), read_names(FOLD_NAMES), compact=True)
+    model, names = Model(Bundle.load(), cache), read_names(FOLD_NAMES)
+    with tempfile.TemporaryDirectory() as folder:
+        build(path := Path(folder) / "candidates.h5", templates, model, names)
+        candidates = Library(path)
+        kept = [candidates.protein(index) for index in _most_novel(candidates)]
+        build(output, kept, model, names, sources=[candidates], compact=True)
 
 
 if __name__ == "__main__":

@@ -181,7 +181,7 @@ class EncoderTraining:
             scores, reference = scores + _IN_ALIGNMENT * self.letter_scores[letters], pair.reference
             gaps, favoured = Gaps(query_costs, template_costs, extension.item()), scores.copy()
             favoured[*reference.T] += _RIGHT_PAIR_BONUS
-            plain, right = posterior(scores, gaps), posterior(favoured, gaps)
+            plain, right = (posterior(each, gaps, count_gaps=True) for each in (scores, favoured))
             slopes = (
                 plain.pairs - right.pairs,
                 right.query_openings - plain.query_openings,

@@ -153,7 +153,9 @@ class Pipeline:
 
         bundle = replace(bundle, trees=Trees.from_json(self._text_stage("trees", trees)))
         return Model(
-            replace(bundle, weights=Weights.from_dict(json.loads(self._text_stage("weights", weights)))),
+            replace(
+                bundle, weights=Weights.from_dict(json.loads(self._text_stage("weights", weights)))
+            ),
             self._cache,
         )
 

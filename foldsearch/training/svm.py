@@ -89,9 +89,7 @@ def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
 
     lead = (evidence[rows] - boundary) / 4
     kernel = _GAUSSIAN * rbf_kernel(x[rows], gamma=_GAMMA) + np.outer(lead, lead)
-    svm = SVC(kernel="precomputed", C=0.1).fit(
-        kernel, related[rows], weights / weights.mean()
-    )
+    svm = SVC(kernel="precomputed", C=0.1).fit(kernel, related[rows], weights / weights.mean())
     coefficients = svm.dual_coef_[0]
     # However hard the set, evidence never counts against a pair.
     slope = max(0.05, coefficients @ lead[svm.support_] / 4)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tarfile
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ ALIGNMENT_ENDINGS = frozenset({".a3m", ".a2m", ".sto", ".sth", ".stk", ".stockho
 PROTEIN_ENDINGS = FASTA_ENDINGS | FLAT_FILE_ENDINGS | STRUCTURE_ENDINGS | ALIGNMENT_ENDINGS
 """The files that are read from a folder or an archive."""
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -52,7 +54,8 @@ class File:
             raise self.error("not plain text (a binary file, or text saved as UTF-16, not UTF-8)")
         if not text.strip():
             raise self.error("the file is empty")
-        return text
+        # Text pasted from a page or a terminal brings odd spaces and colour codes.
+        return _COLOUR_CODE.sub("", unicodedata.normalize("NFKC", text))
 
     def error(self, cause: str) -> FoldsearchError:
         return FoldsearchError(f"{self.name}: {cause}")

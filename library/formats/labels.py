@@ -1,17 +1,18 @@
-"""Tables of templates' classes and of classes' names, as published or as spreadsheets save them."""
+"""Tables of proteins' classes and of classes' names, as published or as people keep them."""
 
-import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 
+from foldsearch.library.formats import table
 from foldsearch.library.formats.files import File, StrPath, read_file
-from foldsearch.library.labels import CLASS_CODE
+from foldsearch.library.formats.table import Row, cell, headed
 
-_ANY_LEVEL = re.compile(r"(?:[a-z]|\d+)(?:\.\d+)*")
+_CODE = re.compile(r"(?:[a-z]|\d+)(?:\.\d+){1,8}", re.IGNORECASE)
+_ANY_LEVEL = re.compile(r"(?:[a-z]|\d+)(?:\.\d+)*", re.IGNORECASE)
 _CATH_DOMAIN = re.compile(r"(\d\w{6})((?:\s+\d+){5})(?:\s+\d+){4,}.*")
 _CATH_NAME = re.compile(r"([\d.]+)\s+\w+\s+:(.*)")
 _SCOPE_NAME = re.compile(r"\d+\t(cl|cf|sf|fa|dm|sp|px)\t(\S+)\t\S+\t(.*)")
-_NAME_HEADINGS = ("id", "name", "template", "domain", "sid")
+_NAME_HEADINGS = ("id", "sid", "template", "name", "domain")
 _CLASS_HEADINGS = ("class", "label", "family", "group", "category", "sccs")
 _NO_LABEL = frozenset({"", "-", "na", "n/a", "none", "null", "nan", "?"})
 
@@ -21,127 +22,102 @@ def read_codes(path: StrPath) -> dict[str, str]:
     ASTRAL's FASTA headers and CATH's domain list.
     """
     file = read_file(path)
-    lines = _lines(file)
-    if lines and lines[0][1].startswith(">"):
-        rows = [(number, line[1:].split()) for number, line in lines if line.startswith(">")]
-    else:
-        rows = [(number, _cath_row(line) or cells(line)) for number, line in lines]
+    rows = _published_codes(table.lines(file)) or table.rows(file)
+    first = _first_row(rows, lambda row: len(row) > 1 and any(map(_CODE.fullmatch, row)))
+    if first is None:
+        raise file.error("no line has a template's name and a class code such as c.1.2.3")
+    example = rows[first][1]
+    coded = [k for k, text in enumerate(example) if _CODE.fullmatch(text)]
+    code_column = max(reversed(coded), key=lambda k: example[k].count("."))
+    name_column = headed(rows[:first], _NAME_HEADINGS)
+    if name_column in (None, code_column):
+        name_column = next((k for k, text in enumerate(example) if text and k != code_column), -1)
 
     codes: dict[str, str] = {}
-    name_column, code_column = 0, None
-    for number, row in rows:
-        coded = [
-            k
-            for k, cell in enumerate(row)
-            if k != name_column and CLASS_CODE.fullmatch(cell.lower())
-        ]
-        if code_column is None and not coded:
-            name_column = next(
-                (k for k, cell in enumerate(row) if cell.lower() in _NAME_HEADINGS), name_column
-            )
+    for number, row in rows[first:]:
+        name, code = cell(row, name_column), cell(row, code_column).lower()
+        if code in _NO_LABEL or name.lower() in _NAME_HEADINGS:
             continue
-        if code_column is None:
-            code_column = max(coded, key=lambda k: row[k].count("."))
-            name_column = next(
-                k for k in (name_column, *range(len(row))) if k < len(row) and row[k]
-            )
-        name, code = (
-            [*row, *[""] * max(name_column, code_column)][k] for k in (name_column, code_column)
-        )
-        if code_column in coded:
-            if codes.setdefault(name, code.lower()) != code.lower():
-                raise file.error(
-                    f"line {number} gives {name} the class {code}, after {codes[name]}"
-                )
-        elif code.lower() not in _NO_LABEL and name.lower() not in _NAME_HEADINGS:
+        if not _CODE.fullmatch(code):
             raise file.error(
                 f"line {number} has {code!r} where a class code such as c.1.2.3 should be"
             )
-    if not codes:
-        raise file.error("no line has a template's name and a class code such as c.1.2.3")
+        if not name:
+            raise file.error(f"line {number} has a class code but no template's name")
+        _assign(codes, name, code, file, number)
     return codes
 
 
 def read_names(path: StrPath) -> dict[str, str]:
-    """Each class code's name. Reads a table of codes and names, SCOPe's `dir.des` and CATH's
-    names.
-    """
+    """Each class code's name. Reads a table of codes and names, SCOPe's `dir.des`, and CATH's."""
     file = read_file(path)
-    names = dict(_names(file))
-    if not names:
+    if published := _published_names(table.lines(file)):
+        return published
+    rows = table.rows(file, most_cells=2)
+    first = _first_row(rows, lambda row: any(map(_ANY_LEVEL.fullmatch, row)) and any(row[1:]))
+    if first is None:
         raise file.error("no line has a class code such as c.1 and its name")
-    return names
+    example = rows[first][1]
+    code_column = headed(rows[:first], ("sccs", "code"))
+    if code_column is None:
+        code_column = next(k for k, text in enumerate(example) if _ANY_LEVEL.fullmatch(text))
+    name_column = _beside(code_column, rows, first, ("name", "description"))
+    named = ((cell(row, code_column).lower(), cell(row, name_column)) for _, row in rows[first:])
+    return {code: name for code, name in named if _ANY_LEVEL.fullmatch(code) and name}
 
 
 def read_classes(path: StrPath, names: Collection[str]) -> tuple[dict[str, str], list[str]]:
-    """Classes in any words, for the given names; and the table's other names.
-
-    The class is in the column headed class, label or the like, or else the one after the name.
-    """
+    """Classes in any words, for the given names; and the table's other names."""
     file = read_file(path)
-    rows = [(number, cells(line)) for number, line in _lines(file)]
-    found = next(
-        ((k, c) for k, (_, row) in enumerate(rows) for c, cell in enumerate(row) if cell in names),
-        None,
-    )
-    if found is None:
+    rows = table.rows(file, most_cells=2)
+    first = _first_row(rows, lambda row: any(text in names for text in row))
+    if first is None:
         raise file.error("no line has the name of one of the sequences")
-    first, name_column = found
-    headings = [
-        (above, column)
-        for above, (_, row) in enumerate(rows[:first])
-        for column, cell in enumerate(row)
-        if cell.lower() in _CLASS_HEADINGS and column != name_column
-    ]
-    beside = (
-        name_column + 1
-        if any(rows[first][1][name_column + 1 :]) or not name_column
-        else name_column - 1
-    )
-    header, class_column = headings[0] if headings else (first - 1, beside)
+    name_column = next(k for k, text in enumerate(rows[first][1]) if text in names)
+    class_column = _beside(name_column, rows, first, _CLASS_HEADINGS)
 
     classes: dict[str, str] = {}
     unused = []
-    for number, row in rows[header + 1 :]:
-        name, label = (row[k] if k < len(row) else "" for k in (name_column, class_column))
-        if name not in names:
-            unused += [name] if name else []
-        elif label and classes.setdefault(name, label) != label:
-            raise file.error(f"line {number} gives {name} the class {label}, after {classes[name]}")
+    for number, row in rows[first:]:
+        name, label = cell(row, name_column), cell(row, class_column)
+        if name in names and label:
+            _assign(classes, name, label, file, number)
+        elif name and name not in names:
+            unused.append(name)
     return classes, unused
 
 
-def cells(line: str) -> list[str]:
-    """A line's cells, split at the first of tab, comma, semicolon and space that it uses."""
-    unquoted = re.sub(r'"[^"]*"', "", line)
-    first = re.search(r"\t", unquoted) or re.search(r"[,;]", unquoted)
-    reader = csv.reader([line], delimiter=first[0] if first else " ", skipinitialspace=True)
-    return [cell.strip() for cell in next(reader)]
+def _first_row(rows: list[Row], is_data: Callable[[list[str]], bool]) -> int | None:
+    """Titles and headers come before it."""
+    return next((place for place, (_, row) in enumerate(rows) if is_data(row)), None)
 
 
-def _names(file: File) -> Iterator[tuple[str, str]]:
-    for _, line in _lines(file):
-        if scope := _SCOPE_NAME.fullmatch(line):
-            if scope[1] in ("cl", "cf", "sf", "fa"):
-                yield scope[2], scope[3].strip()
+def _beside(column: int, rows: list[Row], first: int, headings: tuple[str, ...]) -> int:
+    """The column with one of the headings; or else the next; or, if that is empty, the one before."""
+    found = headed(rows[:first], headings)
+    if found is not None and found != column:
+        return found
+    return column + 1 if any(cell(row, column + 1) for _, row in rows[first:]) else column - 1
+
+
+def _assign(classes: dict[str, str], name: str, label: str, file: File, line: int) -> None:
+    if classes.setdefault(name, label) != label:
+        raise file.error(f"line {line} gives {name} the class {label}, after {classes[name]}")
+
+
+def _published_codes(lines: list[tuple[int, str]]) -> list[Row]:
+    """A CATH domain's class goes down to its 35% sequence family."""
+    if lines and lines[0][1].startswith(">"):
+        return [(number, line[1:].split()[:2]) for number, line in lines if line.startswith(">")]
+    domains = ((number, _CATH_DOMAIN.fullmatch(line)) for number, line in lines)
+    return [(number, [found[1], ".".join(found[2].split())]) for number, found in domains if found]
+
+
+def _published_names(lines: list[tuple[int, str]]) -> dict[str, str]:
+    names = {}
+    for _, line in lines:
+        if (scope := _SCOPE_NAME.fullmatch(line)) and scope[1] in ("cl", "cf", "sf", "fa"):
+            names[scope[2]] = scope[3].strip()
         elif cath := _CATH_NAME.fullmatch(line):
-            yield cath[1], cath[2].strip()
-        elif len(row := [cell for cell in cells(line) if cell]) > 1 and _ANY_LEVEL.fullmatch(
-            row[0].lower()
-        ):
-            yield row[0].lower(), " ".join(row[1:])
-
-
-def _lines(file: File) -> list[tuple[int, str]]:
-    numbered = enumerate(file.text().split("\n"), 1)
-    return [
-        (n, line.strip(" ")[:10_000])
-        for n, line in numbered
-        if line.strip() and not line.startswith("#")
-    ]
-
-
-def _cath_row(line: str) -> list[str]:
-    """The domain, and its class down to the 35% sequence family."""
-    domain = _CATH_DOMAIN.fullmatch(line)
-    return [domain[1], ".".join(domain[2].split())] if domain else []
+            names[cath[1]] = cath[2].strip()
+    return names

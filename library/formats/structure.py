@@ -12,8 +12,9 @@ from foldsearch.library.formats.fasta import LONGEST_SEQUENCE
 from foldsearch.library.protein import Atoms, Protein
 
 _MMCIF = re.compile(r"^\s*data_", re.MULTILINE | re.IGNORECASE)
-_PDB = re.compile(r"^(?:ATOM  |HETATM|HEADER |CRYST1 ).*\d", re.MULTILINE)
+_PDB = re.compile(r"^ *(?:ATOM  |HETATM|HEADER |CRYST1 ).*\d", re.MULTILINE)
 _LIGAND_WITHOUT_POSITION = re.compile(rb"^HETATM.{0,24}$", re.MULTILINE)
+_INDENTED_ATOM = re.compile(rb"\n[ \t]+ATOM  +\d")
 _PREDICTED = re.compile(
     r"^(?:_ma_qa_metric|(?:TITLE|REMARK).*(?:ALPHAFOLD|ESMFOLD|PLDDT))", re.MULTILINE
 )
@@ -87,6 +88,8 @@ def _parse(text: str) -> gemmi.Structure:
             structure = gemmi.make_structure_from_block(gemmi.cif.read_string(data)[0])
         else:
             # Old files number their lines in columns 73 to 80, where new ones put the element.
+            if _INDENTED_ATOM.search(b"\n" + data):
+                raise ValueError("an ATOM record doesn't start its line")
             data = _LIGAND_WITHOUT_POSITION.sub(b"", data)
             structure = gemmi.read_pdb_string(data, max_line_length=72)
     except (ValueError, RuntimeError) as error:
