@@ -87,7 +87,7 @@ def pairs_of(
 
 
 def hhalign(query: str, templates: list[str]) -> list[np.ndarray]:
-    """Global, with every pair that its posterior decoding gives. The first alignment to each."""
+    """With every pair that posterior decoding gives, which does better than its global mode."""
     with tempfile.TemporaryDirectory() as folder:
         options = [
             "-i",
@@ -98,7 +98,6 @@ def hhalign(query: str, templates: list[str]) -> list[np.ndarray]:
             0,
             "-p",
             0,
-            "-glob",
             "-mact",
             0,
             "-alt",
@@ -112,7 +111,7 @@ def hhalign(query: str, templates: list[str]) -> list[np.ndarray]:
             Path(folder, f"t{number}.a3m").write_text(f">t{number}\n{template}\n")
             options += ["-t", Path(folder, f"t{number}.a3m")]
         found = dict(reversed(ranked(run("hhalign", *options, given=f">q\n{query}\n"))))
-    return [np.array(found[f"t{number}"], int) for number in range(len(templates))]
+    return [np.array(found.get(f"t{number}", []), int) for number in range(len(templates))]
 
 
 @app.command()

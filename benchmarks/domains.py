@@ -7,7 +7,6 @@ import numpy as np
 import typer
 
 from foldsearch import Library, Protein
-from foldsearch.regions import Divider
 from foldsearch.benchmark.measures import Judge, Listing
 from foldsearch.engine import SHORTLIST, Engine, Options
 from foldsearch.library.inputs import read_proteins
@@ -15,6 +14,7 @@ from foldsearch.library.model import Model
 from foldsearch.library.network import softmax
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import COIL
+from foldsearch.regions import Divider
 from foldsearch.training.bundled import find_matches
 from foldsearch.training.promod3 import read_chains
 

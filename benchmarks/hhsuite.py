@@ -86,7 +86,7 @@ def ranked(report: str) -> list[tuple[str, list[tuple[int, int]]]]:
                 and cells[2].isdigit()
             ):
                 rows[cells[0]].append(cells)
-        i, j = (int(rows[side][0][2]) - 1 for side in "QT")
+        i, j = (int(rows[side][0][2]) - 1 if rows[side] else 0 for side in "QT")
         pairs = []
         for ours, theirs in zip(
             *("".join(cells[3] for cells in rows[side]) for side in "QT"), strict=True

@@ -10,13 +10,13 @@ import typer
 
 from benchmarks.hhsuite import hhsearch_batch, make_database, ranked, run
 from foldsearch import Library, Protein
-from foldsearch.regions import Divider
 from foldsearch.engine import Engine, Options
 from foldsearch.library.formats.structure_writer import as_pdb
 from foldsearch.library.inputs import read_proteins
 from foldsearch.library.model import Model
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Atoms
+from foldsearch.regions import Divider
 
 
 def tm_score(real: Protein, pairs: np.ndarray, template: Protein) -> float:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from foldsearch.features.aligner import Alignment, Gaps, align, charging_overhangs
 from foldsearch.features.distances import MapScores
 from foldsearch.features.posterior import posterior
-from foldsearch.library.bundle import Bundle, Mixture
 from foldsearch.library.alphabet import LETTERS
+from foldsearch.library.bundle import Bundle, Mixture
 from foldsearch.library.domains import LONGEST_DOMAIN
 from foldsearch.library.encoder import template_gaps
 from foldsearch.library.model import Query
@@ -19,10 +19,8 @@ from foldsearch.library.network import Layers
 from foldsearch.library.template import Residues
 from foldsearch.library.vectors import expand
 
-_REACH_FURTHER = 0.5
-"""Added to each cell, since the best single path would otherwise stop short."""
 _LEAST_IN_A_DOMAIN = 15
-_LEAST_LOCAL = 0.1
+_LEAST_LOCAL = 0.05
 """A local alignment leaves out the pairs that are less likely than this."""
 
 
@@ -78,8 +76,8 @@ class Threader:
         return np.flatnonzero((counts >= min(_LEAST_IN_A_DOMAIN, counts.max()))[template.domain])
 
     def thread(self, template: Residues, *, end_to_end: bool = False) -> Threading:
-        """The alignment with the most right pairs expected. Before that, cells gain or lose by how
-        their distances to the best single path fit the query's map.
+        """The alignment with the most right pairs expected, found twice. The second time, cells
+        gain or lose by how their distances to the first alignment fit the query's map.
         """
         whole = end_to_end and len(template.domain) <= 2 * LONGEST_DOMAIN
         rows = np.arange(len(template.domain)) if whole else self.focus(template)
@@ -87,7 +85,7 @@ class Threader:
         cells, gaps = next(self.scores(template, self.bundle.weights.shown))
         if end_to_end:
             cells, gaps = charging_overhangs(cells, gaps)
-        _, first = align(cells + np.float32(_REACH_FURTHER), gaps, end_to_end=end_to_end)
+        first = posterior(cells, gaps, end_to_end=end_to_end).most_accurate(_LEAST_LOCAL)
         self.map.add_support(cells, first, template.positions, self.bundle.weights.shown.map)
         final = posterior(cells, gaps, end_to_end=end_to_end)
         pairs = final.most_accurate(0 if end_to_end else min(_LEAST_LOCAL, final.pairs.max() / 2))

@@ -68,7 +68,9 @@ class Part:
         library = self.engine.library
         template = library.residues[library.span(self.ranking.templates[place])]
         threading = self.ranking.threader.thread(template)
-        ours, theirs = threading.pairs.T
+        ours, theirs = threading.pairs[
+            threading.confidence >= min(0.1, threading.confidence.max())
+        ].T
         counts = np.bincount(template.domain[theirs])
         aligned = self.positions[ours[template.domain[theirs] == counts.argmax()]]
         return aligned, counts.max() / (template.domain == counts.argmax()).sum()

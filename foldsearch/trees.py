@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.features.matrices import substitution_matrix
-from foldsearch.library.evdtree.environment import TYPES, Detail, Environments
+from foldsearch.library.evdtree.environment import (
+    FREE_CYSTEINE,
+    HALF_CYSTINE,
+    TYPES,
+    Detail,
+    Environments,
+)
 from foldsearch.library.evdtree.families import Family, stripped, substitutions
 from foldsearch.library.evdtree.learning import Examples, learn, rank_totals, tree_scores
 from foldsearch.library.evdtree.settings import Settings
@@ -54,6 +60,8 @@ def compare_ranks(trees: Trees, examples: Examples) -> RankTotals:
     totals = {title: rank_totals(each, chosen) for title, each in scores.items()}
     for detail in lesser:
         chosen = examples[examples.detail == detail]
+        # Without all atoms every cysteine is a J, so a half-cystine in its place is no change.
+        chosen.counts[chosen.types == FREE_CYSTEINE, HALF_CYSTINE] = 0
         totals[detail.name.lower()] = rank_totals(tree_scores(trees, chosen), chosen)
     return totals
 

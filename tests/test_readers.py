@@ -246,12 +246,13 @@ def test_a_chain_can_be_picked():
 @pytest.mark.parametrize("scale", [1, 0.01])
 def test_doubtful_residues_of_a_predicted_model_lend_no_geometry(scale):
     horse = only(HORSE)
-    plddt = np.where(np.arange(len(horse)) < 12, 40, 90) * scale
+    plddt = np.where(np.isin(np.arange(len(horse)), [0, 1, 2, 3, 21, 22, 23, 103]), 40, 90) * scale
     (model,) = parsed(as_pdb(horse, plddt))
     assert model.sequence == horse.sequence
     assert np.isnan(model.trace[:, 0]).tolist() == (plddt < 70 * scale).tolist()
     (crystal,) = parsed("EXPDTA    X-RAY DIFFRACTION\n" + as_pdb(horse, plddt))
-    assert np.isfinite(crystal.trace).all()
+    (headerless,) = parsed(as_pdb(horse, 100 * scale - plddt))
+    assert np.isfinite([crystal.trace, headerless.trace]).all()
 
 
 def archive(path, members):

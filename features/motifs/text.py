@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from foldsearch.library.alphabet import LETTERS, UNKNOWN, encode
@@ -12,6 +13,7 @@ LONGEST_MOTIF = 100
 """With this limit, the work stays linear even if two classes hold the same long sequence."""
 
 Integers = NDArray[np.int64]
+Starts = NDArray[np.uint32]
 
 
 class Text:
@@ -28,7 +30,7 @@ class Text:
         """The sequence at each position."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
 
-    def words(self, starts: Integers, length: int) -> list[str]:
+    def words(self, starts: Starts, length: int) -> list[str]:
         letters = np.frombuffer(LETTERS.encode(), np.uint8)[
             self.codes[starts[:, None] + np.arange(length)]
         ]
@@ -40,13 +42,13 @@ class Substrings:
     """The distinct substrings of one length."""
 
     length: int
-    starts: Integers
+    starts: Starts
     """Every occurrence, substring by substring, and rising within each."""
     bounds: Integers
     """Where each substring's occurrences begin in `starts`, and then their number."""
 
     @property
-    def firsts(self) -> Integers:
+    def firsts(self) -> Starts:
         return self.starts[self.bounds[:-1]]
 
 
@@ -56,19 +58,51 @@ def grow_substrings(text: Text, worth_growing: Callable[[Substrings], NDArray[np
     `worth_growing` is shown the substrings of each length, and says which may be part of
     longer ones. A longer one is considered only if both its prefix and its suffix may.
     """
-    starts = np.flatnonzero(text.codes != UNKNOWN)
-    group = np.zeros(len(starts), np.int64)
+    starts = np.flatnonzero(text.codes != UNKNOWN).astype(np.uint32)
+    bounds = np.array([0, len(starts)])
     for length in range(1, LONGEST_MOTIF + 1):
         if not len(starts):
             return
-        # A stable sort on the last letter alone is a radix sort. It leaves each substring's
-        # occurrences together, since they were together before.
-        last = text.codes[starts + length - 1]
-        order = np.argsort(last, kind="stable")
-        starts, keys = starts[order], (group * len(LETTERS) + last)[order]
-        bounds = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
-        kept = np.repeat(worth_growing(Substrings(length, starts, bounds)), np.diff(bounds))
-        alive = np.zeros(len(text.codes), bool)
-        alive[starts[kept]] = True
-        kept &= alive[starts + 1]
-        starts, group = starts[kept], np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[kept]
+        bounds = _split(text.codes[length - 1 :], starts, bounds)
+        kept = worth_growing(Substrings(length, starts, bounds))
+        starts, bounds = _surviving(starts, bounds, kept, len(text.codes))
+
+
+@njit(cache=True, nogil=True)
+def _split(letters: NDArray[np.uint8], starts: Starts, bounds: Integers) -> Integers:
+    """Sorts each group in place by its starts' letters, and gives the bounds of the finer groups."""
+    finer, count = np.empty(min(len(starts), UNKNOWN * len(bounds)) + 1, np.int64), 0
+    room, places = np.empty(np.diff(bounds).max(), np.uint32), np.empty(UNKNOWN, np.int64)
+    for group in range(len(bounds) - 1):
+        place, size = bounds[group], bounds[group + 1] - bounds[group]
+        places[:] = 0
+        for k in range(size):
+            room[k] = starts[place + k]
+            places[letters[room[k]]] += 1
+        for letter in range(UNKNOWN):
+            finer[count] = place
+            count += places[letter] > 0
+            places[letter], place = place, place + places[letter]
+        for start in room[:size]:
+            starts[places[letters[start]]] = start
+            places[letters[start]] += 1
+    finer[count] = len(starts)
+    return finer[: count + 1]
+
+
+@njit(cache=True, nogil=True)
+def _surviving(
+    starts: Starts, bounds: Integers, kept: NDArray[np.bool_], size: int
+) -> tuple[Starts, Integers]:
+    """The occurrences of kept substrings that overlap the next one's by all but a letter."""
+    alive = np.zeros(size // 8 + 1, np.uint8)  # Bits, which stay in cache.
+    for group in np.flatnonzero(kept):
+        for start in starts[bounds[group] : bounds[group + 1]]:
+            alive[start >> 3] |= 1 << (start & 7)
+    new_bounds, count = np.zeros(kept.sum() + 1, np.int64), 0
+    for number, group in enumerate(np.flatnonzero(kept)):
+        for start in starts[bounds[group] : bounds[group + 1]]:
+            starts[count] = start
+            count += (alive[(start + 1) >> 3] >> ((start + 1) & 7)) & 1
+        new_bounds[number + 1] = count
+    return starts[:count], new_bounds

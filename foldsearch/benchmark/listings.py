@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldsearch.regions import Divider
 from foldsearch.benchmark.measures import Listing
 from foldsearch.engine import Engine, Options, Ranking
 from foldsearch.library.formats.files import StrPath, read_file
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
 from foldsearch.progress import progress
+from foldsearch.regions import Divider
 
 _M8_COLUMNS = 12
 

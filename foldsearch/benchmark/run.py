@@ -24,9 +24,9 @@ from foldsearch.engine import Engine, Options
 from foldsearch.indexing import build
 from foldsearch.library.bundle import Bundle, fingerprint
 from foldsearch.library.errors import FoldsearchError
+from foldsearch.library.formats import table
 from foldsearch.library.formats.files import is_hdf5, naming, read_file
 from foldsearch.library.formats.labels import read_codes
-from foldsearch.library.formats import table
 from foldsearch.library.inputs import read_templates
 from foldsearch.library.labels import labelled
 from foldsearch.library.model import Model

@@ -14,16 +14,16 @@ from scipy.sparse import csr_array
 from foldsearch.features.aligner import Gaps, align
 from foldsearch.features.matrices import substitution_matrix
 from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
-from foldsearch.library.parallel import in_order
-from foldsearch.library.store import Library
-from foldsearch.library.vectors import expand
 from foldsearch.indexing import build
 from foldsearch.library.alphabet import LETTERS
 from foldsearch.library.bundle import Bundle
 from foldsearch.library.formats.labels import read_codes, read_names
 from foldsearch.library.inputs import read_proteins
 from foldsearch.library.model import Model
+from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
+from foldsearch.library.store import Library
+from foldsearch.library.vectors import expand
 from foldsearch.training.promod3 import read_chains
 
 FOLD_NAMES = Path(__file__).with_name("fold_names.tsv")

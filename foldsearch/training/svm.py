@@ -15,7 +15,6 @@ from foldsearch.benchmark.measures import Judged, Numbers
 from foldsearch.features.pairs import Features
 from foldsearch.ranking import Calibration, Svm
 
-
 _GAMMA = 0.015  # FOLDpro's.
 _GAUSSIAN = 0.1
 """Its weight in the kernel. With so few folds to learn from, more ranks unseen ones worse."""

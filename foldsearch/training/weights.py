@@ -16,13 +16,10 @@ from foldsearch.library.model import Model
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
 
-_CHOICES = {
-    "map": (0.0, 1.0, 2.0, 3.0, 4.0),
-    "evdtree": (0.15, 0.25, 0.35, 0.5, 0.7),
-    "gaps": (0.7, 0.85, 1.0, 1.15, 1.3),
-    "learned": (0.6, 0.8, 1.0, 1.2),
-}
-_HIGHEST_IDENTITY, _MEMBERS = 40, 5
+_FACTORS = (0.75, 1.0, 1 / 0.75)
+_MOVES = (("learned", "evdtree", "map", "gaps"), ("evdtree",), ("map",), ("gaps",))
+"""The weights that are scaled together. Scaling all of them changes how sure the sum is."""
+_HIGHEST_IDENTITY, _MEMBERS = 30, 5
 
 
 def reproduced(alignment: Alignment, reference: Alignment) -> float:
@@ -62,9 +59,10 @@ def choose_weights(families: Sequence[Family], model: Model, threads: int | None
             tried[mixture] = mean_by_family(in_order(share, pairs, threads))
         return tried[mixture]
 
-    best = Mixture()
-    for name, values in 2 * list(_CHOICES.items()):
-        best = max((replace(best, **{name: value}) for value in values), key=accuracy)
+    best = Mixture(map=2.0)
+    for names in 2 * _MOVES:
+        scaled = ({name: round(getattr(best, name) * k, 3) for name in names} for k in _FACTORS)
+        best = max((replace(best, **values) for values in scaled), key=accuracy)
     logging.getLogger(__name__).info("%s reproduces %.1f%%", best, 100 * tried[best])
     return Weights(shown=best)
 

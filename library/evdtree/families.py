@@ -93,6 +93,9 @@ def _members(
             raise alignment.error(f"no structure file named {name} lies beside it")
         with file.blamed():
             chains = structure.read_chains(file.text(), name)
+        chains = [chain for chain in chains if chain.atoms]
+        if not chains:
+            raise file.error("a predicted model with no confident residue")
         whole, bare = _joined(chains), Protein(name, row.replace("-", ""))
         protein = placed_on(bare, whole)
         if protein is None:

@@ -93,7 +93,9 @@ def _first_row(rows: list[Row], is_data: Callable[[list[str]], bool]) -> int | N
 
 
 def _beside(column: int, rows: list[Row], first: int, headings: tuple[str, ...]) -> int:
-    """The column with one of the headings; or else the next; or, if that is empty, the one before."""
+    """The column with one of the headings; or else the next; or, if that is empty, the one
+    before.
+    """
     found = headed(rows[:first], headings)
     if found is not None and found != column:
         return found

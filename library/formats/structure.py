@@ -6,6 +6,7 @@ from functools import cache
 
 import gemmi
 import numpy as np
+from numpy.typing import NDArray
 
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.formats.fasta import LONGEST_SEQUENCE
@@ -18,7 +19,10 @@ _INDENTED_ATOM = re.compile(rb"\n[ \t]+ATOM  +\d")
 _PREDICTED = re.compile(
     r"^(?:_ma_qa_metric|(?:TITLE|REMARK).*(?:ALPHAFOLD|ESMFOLD|PLDDT))", re.MULTILINE
 )
-_EXPERIMENTAL = re.compile(r"^(?:EXPDTA|_exptl\.method) +(?!.?THEORETICAL)\S", re.MULTILINE)
+_EXPERIMENTAL = re.compile(
+    r"^(?:EXPDTA|_exptl\.method|REMARK   2 RESOLUTION\.) +(?!.?THEORETICAL|NOT APPL)\S",
+    re.MULTILINE,
+)
 _ASTRAL_CLASS = re.compile(r"^REMARK  99 ASTRAL SCOPe?-sccs: ([a-l](?:\.\d+){3})", re.MULTILINE)
 _LOWEST_PLDDT = 70
 _HEAVY_ATOM = re.compile(r"[CNOS]")
@@ -122,18 +126,30 @@ def _without_doubtful_atoms(
     """A predicted model's residues of low pLDDT keep their letters and lose their atoms."""
     assert protein.atoms is not None
     plddt = np.array([residue["CA"][0].b_iso for residue in residues])
-    # Many predictors write no header. They give all of a residue's atoms one value, and an
-    # experiment hardly ever does.
-    looks_predicted = len(protein.atoms.name) > 3 * len(protein) and all(
-        len({atom.b_iso for atom in residue}) == 1 for residue in residues
-    )
-    if np.ptp(plddt) == 0 or plddt.max() > 100 or not (says_predicted or looks_predicted):
+    if np.ptp(plddt) == 0 or plddt.max() > 100:
+        return protein
+    if not (says_predicted or _looks_predicted(protein, residues, plddt)):
         return protein
     trusted = plddt * (100 if plddt.max() <= 1 else 1) >= _LOWEST_PLDDT
     return replace(
         protein,
         atoms=protein.atoms.select(trusted[protein.atoms.residue]) if trusted.any() else None,
     )
+
+
+def _looks_predicted(
+    protein: Protein, residues: list[gemmi.Residue], values: NDArray[np.float64]
+) -> bool:
+    """Many predictors write no header. They give all of a residue's atoms one value, as few
+    experiments do, and it falls towards the surface, where a B-factor rises.
+    """
+    assert protein.atoms is not None
+    if len(protein.atoms.name) <= 3 * len(protein) or any(
+        len({a.b_iso for a in r}) > 1 for r in residues
+    ):
+        return False
+    from_centre = np.linalg.norm(protein.trace - protein.trace.mean(axis=0), axis=1)
+    return bool(from_centre @ (values - values.mean()) < 0)
 
 
 def _protein(name: str, chain: str, residues: list[gemmi.Residue]) -> Protein:

@@ -43,6 +43,8 @@ def cell(row: list[str], column: int) -> str:
 
 
 def headed(above: list[Row], headings: tuple[str, ...]) -> int | None:
-    """The column that has one of the headings, the earlier ones preferred, in the rows above the data."""
+    """The column that has one of the headings, the earlier ones preferred, in the rows above the
+    data.
+    """
     places = {text.lower(): k for _, row in above for k, text in reversed(list(enumerate(row)))}
     return next((places[heading] for heading in headings if heading in places), None)
