@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from foldsearch.architecture import search_protein
+from foldsearch.architecture import align_protein, search_protein
 from foldsearch.catalogue import locate
 from foldsearch.engine import Engine, Options
 from foldsearch.library.errors import FoldsearchError
@@ -90,13 +90,8 @@ def align(
         alone = OneTemplate(made, made.protein.description)
     engine = Engine(alone, model, len(opened))
 
-    def align_one(protein: Protein, threads: int) -> Result:
-        return search_protein(engine, protein, Options(top=1), threads, end_to_end=end_to_end)
-
-    (result,) = in_order(align_one, [protein], threads)
-    if not result.hits:
-        raise FoldsearchError(f"{protein.name}: {result.note}")
-    return result.hits[0]
+    (hit,) = in_order(partial(align_protein, engine, end_to_end=end_to_end), [protein], threads)
+    return hit
 
 
 def open_library(library: StrPath | Library | None) -> Library:

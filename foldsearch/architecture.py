@@ -6,25 +6,21 @@ import numpy as np
 
 from foldsearch.engine import Engine, Options
 from foldsearch.features.flags import Flag
+from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.protein import Protein
 from foldsearch.regions import SHORTEST_QUERY, Divider
 from foldsearch.results import CONFIDENT, LIKELY, SHOWN_CONTACT, Hit, Region, Result
 
+_TOO_SHORT = f"too short: a search needs at least {SHORTEST_QUERY} known residues"
 
-def search_protein(
-    engine: Engine,
-    protein: Protein,
-    options: Options,
-    threads: int = 1,
-    *,
-    end_to_end: bool = False,
-) -> Result:
+
+def search_protein(engine: Engine, protein: Protein, options: Options, threads: int = 1) -> Result:
     regions, of_whole, flags = [], [], []
     secondary = np.full(len(protein), -1)
     for part, is_region in Divider(engine, protein, options, threads).parts():
         ranking, positions, query = part.ranking, part.positions, part.ranking.threader.query
         places = range(min(options.top, len(ranking.templates)))
-        hits = [engine.hit(ranking, k, protein, positions, end_to_end=end_to_end) for k in places]
+        hits = [engine.hit(ranking, k, protein, positions) for k in places]
         if is_region:
             contacts = np.argwhere(np.triu(query.pairs.within(SHOWN_CONTACT), 4) > LIKELY)
             regions.append(Region(positions, hits, positions[contacts]))
@@ -36,13 +32,35 @@ def search_protein(
 
     hits = _best(regions, of_whole, options.top)
     if not hits:
-        note = f"too short: a search needs at least {SHORTEST_QUERY} known residues"
+        note = _TOO_SHORT
     else:
         note = "" if hits[0].probability >= CONFIDENT else "no confident hit"
     regions.sort(key=lambda region: region.start)
     return Result(
         protein, hits, regions, _joined(flags), "".join("HEC-"[s] for s in secondary), note
     )
+
+
+def align_protein(
+    engine: Engine, protein: Protein, threads: int = 1, *, end_to_end: bool = False
+) -> Hit:
+    """The hit on an engine's one template: the whole protein's, unless a region's says as much."""
+    found = None
+    for part, _ in Divider(engine, protein, Options(top=1), threads).parts():
+        hit = engine.hit(part.ranking, 0, protein, part.positions, end_to_end=end_to_end)
+        if end_to_end and len(part.positions) == len(protein):
+            return hit
+        if found is None or (
+            hit.score > found.score and _right_pairs(hit) > 0.9 * _right_pairs(found)
+        ):
+            found = hit
+    if found is None:
+        raise FoldsearchError(f"{protein.name}: {_TOO_SHORT}")
+    return found
+
+
+def _right_pairs(hit: Hit) -> float:
+    return hit.probability * float(hit.alignment.confidence.sum())
 
 
 def _best(regions: list[Region], of_whole: list[Hit], count: int) -> list[Hit]:

@@ -1,6 +1,7 @@
 """A protein chain: its sequence and whatever is known of its structure."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.library.alphabet import encode
+from foldsearch.library.errors import FoldsearchError
 
 BACKBONE = ("N", "CA", "C", "O")
 HELIX, STRAND, COIL = range(3)
@@ -49,6 +51,12 @@ class Protein:
     """Beside `numbers`, a letter or a space for each residue."""
     profile: NDArray[np.float32] | None = field(default=None, repr=False)
     """(L, 20): amino-acid frequencies in an alignment of homologues."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Z]*", self.sequence):
+            raise FoldsearchError(
+                f"{self.name}: a Protein's sequence must be capital letters alone"
+            )
 
     def __len__(self) -> int:
         return len(self.sequence)

@@ -253,6 +253,8 @@ def test_python_takes_many_kinds_of_query(small, horse, monkeypatch):
     table = to_dataframe(search(sources, top=1))
     assert list(table["query"]) == ["horse", "horse_2", "query", "x", "query_2", "r"]
     assert set(table.template) == {"yeast-cytochrome"} and table.score.nunique() == 1
+    with pytest.raises(FoldsearchError, match="capital letters"):
+        Protein("typed", "mkv le")
     assert open_library(None) is open_library(small.path)
 
 
@@ -303,6 +305,15 @@ def test_end_to_end_reaches_the_ends():
     assert lengths[0] < 40 < lengths[1]
     a = align(CYTOCHROME, YEAST, end_to_end=True).alignment
     assert (a.query_start, a.template_end) == (1, 108) and a.confidence.mean() > 0.9
+
+
+def test_align_takes_in_every_domain_that_the_template_has():
+    both = align(
+        THIOREDOXIN + CYTOCHROME, Protein("t", THIOREDOXIN + only(YEAST).sequence)
+    ).alignment
+    assert both.query_start < 5 and len(both.pairs) > 200
+    one = align(THIOREDOXIN + CYTOCHROME, YEAST)
+    assert one.alignment.query_start > 100 and one.score > 0.85 * align(CYTOCHROME, YEAST).score
 
 
 def test_a_structure_is_a_query(small):

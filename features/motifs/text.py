@@ -70,7 +70,7 @@ def grow_substrings(text: Text, worth_growing: Callable[[Substrings], NDArray[np
 
 @njit(cache=True, nogil=True)
 def _split(letters: NDArray[np.uint8], starts: Starts, bounds: Integers) -> Integers:
-    """Sorts each group in place by its starts' letters, and gives the bounds of the finer groups."""
+    """Sorts each group in place by its starts' letters, and gives the finer groups' bounds."""
     finer, count = np.empty(min(len(starts), UNKNOWN * len(bounds)) + 1, np.int64), 0
     room, places = np.empty(np.diff(bounds).max(), np.uint32), np.empty(UNKNOWN, np.int64)
     for group in range(len(bounds) - 1):
