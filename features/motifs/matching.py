@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foldsearch.features.motifs.text import Integers, Text
+from foldsearch.features.motifs.text import LONGEST_MOTIF, Integers, Text
 from foldsearch.library.alphabet import LETTERS, UNKNOWN
 
 if TYPE_CHECKING:
@@ -44,15 +44,16 @@ class Matcher:
         from scipy.sparse import csr_array
 
         text = Text(sequences)
+        starts = text.offsets[:-1] if whole else np.arange(len(text.codes))
+        places = np.column_stack([starts.astype(np.int32), text.owners()[starts]])
         cheapest_first = np.argsort(self._losses, axis=1, kind="stable")
-        columns, rows = _match(
-            text.codes, text.offsets, self._trie, self._budgets, self._losses, cheapest_first, whole
+        pairs = _match(
+            text.codes, places, self._trie, self._budgets, self._losses, cheapest_first, whole
         )
         found = csr_array(
-            (np.ones(len(columns), np.float32), columns, rows.astype(np.int32)),
-            (len(text), self._count),
+            (np.ones(len(pairs), np.float32), tuple(pairs.T)), (len(text), self._count)
         )
-        found.sort_indices()
+        found.data[:] = 1
         return found
 
 
@@ -105,52 +106,85 @@ def _count_bits(bits: int) -> int:
 @njit(cache=True, nogil=True)
 def _match(
     codes: NDArray[np.uint8],
-    offsets: Integers,
+    places: NDArray[np.int32],
     nodes: NDArray[np.int32],
     budgets: Losses,
     losses: Losses,
     cheapest_first: Integers,
     whole: bool,
-) -> tuple[NDArray[np.int32], Integers]:
-    # All of a sequence's walks go down one level together. They don't wait for each other's
-    # reads from memory, so a trie that outgrows the cache costs little more.
+) -> NDArray[np.int32]:
+    """(n, 2): sequences and the motifs that they have, from (position, sequence) starting places.
+
+    Places are sorted a letter at a time, depth first, so that all those which begin alike share
+    one walk down the trie. The more text there is, the more they share.
+    """
     allowances = nodes.view(np.float32)
-    columns, rows = np.empty(1024, np.int32), np.zeros(len(offsets), np.int64)
-    last_seen_in = np.full(len(budgets), -1, np.int32)
-    walks, next_walks = np.empty((1024, 3), np.int32), np.empty((1024, 3), np.int32)
-    for row in range(len(offsets) - 1):
-        found = rows[row]
-        for start in range(offsets[row], offsets[row] + 1 if whole else offsets[row + 1], 256):
-            count = 1 if whole else min(256, offsets[row + 1] - start)
-            walks[:count] = 0
-            walks[:count, 1] = np.arange(start, start + count)
-            while count:
-                if len(next_walks) < count * UNKNOWN:
-                    next_walks = np.empty((2 * count * UNKNOWN, 3), np.int32)
-                if len(columns) < found + count:
-                    columns = np.concatenate((columns, np.empty(found + count, np.int32)))
-                spent, next_spent, going_on = walks.view(np.float32), next_walks.view(np.float32), 0
-                for walk in range(count):
-                    node, position, loss = walks[walk, 0], walks[walk, 1], spent[walk, 2]
-                    motif, code, below = (
-                        nodes[node, _MOTIF],
-                        codes[position],
-                        nodes[node, _LETTERS_BELOW],
-                    )
-                    ends_here = motif >= 0 and (code == UNKNOWN or not whole)
-                    if ends_here and loss <= budgets[motif] and last_seen_in[motif] != row:
-                        last_seen_in[motif], columns[found] = row, motif
-                        found += 1
-                    for k in range(UNKNOWN):
-                        letter = cheapest_first[code, k]
-                        if loss + losses[code, letter] > allowances[node, _ALLOWANCE]:
-                            break
-                        next_walks[going_on, 0] = nodes[node, _FIRST_CHILD] + _count_bits(
-                            below & ((1 << letter) - 1)
-                        )
-                        next_walks[going_on, 1] = position + 1
-                        next_spent[going_on, 2] = loss + losses[code, letter]
-                        going_on += (below >> letter) & 1
-                walks, next_walks, count = next_walks, walks, going_on
-        rows[row + 1] = found
-    return columns[: rows[-1]].copy(), rows
+    # The nodes that the letters so far can reach, with their losses: each depth after the last.
+    reached, spent = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.float32)
+    ends = np.ones(LONGEST_MOTIF + 3, np.int64)
+    ends[0] = 0
+    found, count = np.empty((1024, 2), np.int32), 0
+    room, bounds = np.empty_like(places), np.empty(UNKNOWN + 2, np.int64)
+    groups, waiting = np.zeros((len(ends) * len(bounds), 3), np.int64), 0
+    first, stop, depth = 0, len(places), 0
+    while True:
+        if ends[depth + 1] > ends[depth]:
+            waiting = _sort_by_letter(
+                codes, places, room, bounds, first, stop, depth, groups, waiting
+            )
+        if not waiting:
+            return found[:count]
+        waiting -= 1
+        first, stop, depth = groups[waiting, 0], groups[waiting, 1], groups[waiting, 2]
+        code, end = codes[places[first, 0] + depth - 1], ends[depth]
+        for walk in range(ends[depth - 1], ends[depth]):
+            node = reached[walk]
+            for k in range(UNKNOWN):
+                letter = cheapest_first[code, k]
+                loss, below = spent[walk] + losses[code, letter], nodes[node, _LETTERS_BELOW]
+                if loss > allowances[node, _ALLOWANCE]:
+                    break
+                if below >> letter & 1:
+                    child = nodes[node, _FIRST_CHILD] + _count_bits(below & ((1 << letter) - 1))
+                    reached[end], spent[end] = child, loss
+                    end += 1
+        ends[depth + 1] = ends[depth]
+        for walk in range(ends[depth], end):
+            node, loss = reached[walk], spent[walk]
+            motif = nodes[node, _MOTIF]
+            if motif >= 0 and loss <= budgets[motif]:
+                if count + stop - first > len(found):
+                    found = np.concatenate((found, np.empty((count + stop - first, 2), np.int32)))
+                for place in range(first, stop):
+                    found[count, 0], found[count, 1] = places[place, 1], motif
+                    count += not whole or codes[places[place, 0] + depth] == UNKNOWN
+            if nodes[node, _LETTERS_BELOW] and loss <= allowances[node, _ALLOWANCE]:
+                reached[ends[depth + 1]], spent[ends[depth + 1]] = node, loss
+                ends[depth + 1] += 1
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _sort_by_letter(
+    codes: NDArray[np.uint8], places: NDArray[np.int32], room: NDArray[np.int32], bounds: Integers,
+    first: int, stop: int, depth: int, groups: Integers, waiting: int,
+) -> int:  # fmt: skip
+    """Sorts a group of places by their next letter, and adds its parts to those waiting."""
+    if stop - first > 1:
+        bounds[:] = 0
+        for k in range(first, stop):
+            room[k - first, 0], room[k - first, 1] = places[k, 0], places[k, 1]
+            bounds[codes[places[k, 0] + depth] + 1] += 1
+        bounds[0] = first
+        for letter in range(UNKNOWN):
+            bounds[letter + 1] += bounds[letter]
+            groups[waiting, 0], groups[waiting, 1] = bounds[letter], bounds[letter + 1]
+            groups[waiting, 2] = depth + 1
+            waiting += bounds[letter + 1] > bounds[letter]
+        for k in range(stop - first):
+            code = codes[room[k, 0] + depth]
+            places[bounds[code], 0], places[bounds[code], 1] = room[k, 0], room[k, 1]
+            bounds[code] += 1
+    elif stop > first:
+        groups[waiting, 0], groups[waiting, 1], groups[waiting, 2] = first, stop, depth + 1
+        waiting += codes[places[first, 0] + depth] != UNKNOWN
+    return waiting
