@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from foldsearch.features.flags import Flag, as_flags, flagged
 from foldsearch.features.groups import align_candidates, pair_features
-from foldsearch.features.pairs import AlignedPairs, Features, Values
+from foldsearch.features.pairs import Features, Values
 from foldsearch.features.threader import Threader
+from foldsearch.guards import doubted, held_back
 from foldsearch.library.domains import Positions
 from foldsearch.library.model import Model, Query
 from foldsearch.library.protein import Protein
@@ -21,8 +22,6 @@ from foldsearch.shortlist import Scanner
 SHORTLIST = 200
 _AT_ONCE = 500
 """Candidates whose features are computed together; it bounds the memory of a long shortlist."""
-_UNPROVEN = 0.3
-"""The highest probability for a hit that rests on flagged residues."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,6 @@ class Engine:
             self.model.bundle.ranker, STRUCTURE if solved else FULL if full else DEFAULT
         )
         threader, masks = Threader(query, self.model.bundle), flagged(query, at_start=at_start)
-        sound = ~np.any(list(masks.values()), axis=0)
 
         scan_scores = self.scanner.scores(query, threads)
         shortlist = self.scanner.order(scan_scores)[
@@ -97,7 +95,9 @@ class Engine:
         for indices in np.split(shortlist, range(_AT_ONCE, len(shortlist), _AT_ONCE)):
             pairs = align_candidates(threader, self.scanner.gather(threader, indices, scan_scores))
             features.append(pair_features(pairs, ranker.groups))
-            decisions.append(_held_back(ranker.svm.decide(features[-1]), pairs, sound, ranker))
+            decided = ranker.svm.decide(features[-1])
+            decided = decided if solved else doubted(decided, query)
+            decisions.append(held_back(decided, pairs, masks, ranker.calibration))
 
         order = np.argsort(-np.concatenate(decisions), kind="stable")
         ordered = {name: np.concatenate([f[name] for f in features])[order] for name in features[0]}
@@ -142,16 +142,3 @@ class Engine:
             ),
             features={name: float(values[place]) for name, values in ranking.features.items()},
         )
-
-
-def _held_back(
-    decisions: Values, pairs: AlignedPairs, sound: NDArray[np.bool_], ranker: Ranker
-) -> Values:
-    """Keeps hits that align few residues outside the flagged stretches from being confident."""
-    unproven = (pairs.total(sound[pairs.in_query]) < 20) & (pairs.mean(sound[pairs.in_query]) < 0.7)
-    unproven |= pairs.mean(sound[pairs.in_query]) < 0.25
-    ceiling = ranker.calibration.decision_at(_UNPROVEN)
-    # They keep their order among themselves.
-    return np.where(
-        unproven, -np.logaddexp(-8 * decisions, -8 * ceiling) / 8 + 1e-4 * decisions, decisions
-    )

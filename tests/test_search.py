@@ -358,6 +358,17 @@ def test_sequences_without_a_fold_are_flagged_and_not_confident(sequence, flag):
     assert result.hits[0].probability < 0.5 and result.note == "no confident hit"
 
 
+def test_shuffled_sequences_find_nothing():
+    rng = np.random.default_rng(0)
+    shuffled = ["".join(rng.permutation(list(s))) for s in (THIOREDOXIN, SUMO, CYTOCHROME) * 4]
+    assert max(result.hits[0].probability for result in search(shuffled)) < 0.5
+
+
+def test_a_flagged_sequence_still_finds_itself():
+    helix = "RMKQLEDKVEELLSKNYHLENEVARLKKLVGERLEAEIEQLRAQNQELQRQ"
+    assert align(helix, Protein("same", helix)).probability > 0.5
+
+
 def architecture(sequence, library=None):
     (result,) = search(sequence, library)
     return [

@@ -1,0 +1,39 @@
+"""Keeps sequences without a fold from getting confident hits: the SVM saw only real ones."""
+
+import numpy as np
+
+from foldsearch.features.flags import Kind, Mask
+from foldsearch.features.pairs import AlignedPairs, Values
+from foldsearch.library.model import Query
+from foldsearch.ranking import Calibration
+
+_UNPROVEN = 0.3
+"""The highest probability for a hit that rests on flagged residues."""
+_ENTROPIES = (2.35, 2.55)
+"""Of ESM-2's profile, in nats: nine in ten real domains are under the second, and no more than
+one in ten shuffled ones.
+"""
+_DOUBT, _BEYOND_DOUBT = 3.5, (8.0, 14.0)
+"""What a decision loses at most, and the decisions over which that fades to nothing."""
+
+
+def doubted(decisions: Values, query: Query) -> Values:
+    """Lowers middling scores, in order, if ESM-2 can make no more of the query than of noise."""
+    entropy = -(query.profile * np.log(query.profile + 1e-9)).sum(axis=1).mean()
+    doubt = np.interp(entropy, _ENTROPIES, (0, _DOUBT))
+    return decisions - np.interp(decisions, _BEYOND_DOUBT, (doubt, 0))
+
+
+def held_back(
+    decisions: Values, pairs: AlignedPairs, masks: dict[Kind, Mask], calibration: Calibration
+) -> Values:
+    """Caps the hits that align few residues outside the flagged stretches."""
+    sound = ~np.any(list(masks.values()), axis=0)[pairs.in_query]
+    unproven = (pairs.mean(sound) < 0.25) | ((pairs.total(sound) < 20) & (pairs.mean(sound) < 0.7))
+    # Much the same sequence is the same protein, whatever it looks like.
+    same = pairs.query.protein.codes[pairs.in_query] == pairs.template_codes[pairs.in_templates]
+    same &= ~masks[Kind.LOW_COMPLEXITY][pairs.in_query]
+    unproven &= (pairs.total(same) < 20) | (pairs.mean(same) < 0.7)
+    ceiling = calibration.decision_at(_UNPROVEN)
+    capped = -np.logaddexp(-8 * decisions, -8 * ceiling) / 8 + 1e-4 * decisions  # Still in order.
+    return np.where(unproven, capped, decisions)
