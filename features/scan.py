@@ -7,6 +7,7 @@ integer, so scores are the same on every CPU and for any number of threads.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,9 @@ LANES = 32
 CELL_OFFSET = 0.25
 GAP_OPEN = 1.0
 GAP_EXTEND = 0.1
-_LETTERS = len(LETTERS)
+_BLOCK = 8
+"""Numbers that CPUs shuffle among themselves in one step. A residue's vector fills one block."""
+_TABLE_WIDTH = -(-len(LETTERS) // _BLOCK) * _BLOCK
 _PAIRS = DIMENSIONS // 2
 _UNIT = 64
 """Integer steps in a score of one."""
@@ -60,6 +63,10 @@ class ScanTemplates:
     substitutions: NDArray[np.float32]
     """(environments, 21): what each query letter adds to a cell's score."""
 
+    @cached_property
+    def longest_first(self) -> NDArray[np.int64]:
+        return np.argsort(-np.diff(self.offsets), kind="stable")
+
     def cell_scores(self, query: ScanQuery, residues: slice) -> NDArray[np.float32]:
         """(query, template): the scores that the scan adds up, before it rounds them."""
         scores = query.vectors @ expand(self.vectors[residues]).T
@@ -76,8 +83,10 @@ def scan(query: ScanQuery, templates: ScanTemplates, threads: int = 1) -> NDArra
     weights = np.ascontiguousarray(weights.reshape(-1, 2, 2).swapaxes(1, 2)).reshape(weights.shape)
     # Each number is written twice: a CPU spreads 32 bits over a vector as it loads, but not 16.
     rows = np.column_stack([weights.view(np.int16), constants.astype(np.int16)]).repeat(2, axis=1)
-    table = np.rint(templates.substitutions * fine).astype(np.int16)
-    longest_first = np.argsort(-np.diff(templates.offsets), kind="stable")
+    # The last row is for the lanes whose templates have ended, where no cell may score.
+    table = np.full((len(templates.substitutions) + 1, _TABLE_WIDTH), -(_CEILING // 2), np.int16)
+    table[:-1, : len(LETTERS)] = np.rint(templates.substitutions * fine)
+    longest_first = templates.longest_first
     best = np.empty(len(longest_first), np.int16)
 
     def share(thread: int) -> None:
@@ -116,8 +125,8 @@ def _scan_groups(
     threads: int,
     best: NDArray[np.int16],
 ) -> None:
-    words = _aligned_rows(DIMENSIONS // 4)
-    by_letter = _aligned_rows(_LETTERS)
+    words, by_letter = _aligned_rows(_BLOCK), _aligned_rows(_TABLE_WIDTH)
+    residues, table_rows = np.zeros(LANES, np.int64), np.zeros(LANES, np.int64)
     state = _aligned_rows(2 * len(codes) + 1)
     for first in range(thread * LANES, len(order), threads * LANES):
         group = order[first : first + LANES]
@@ -126,16 +135,12 @@ def _scan_groups(
         state[:] = 0
         for column in range(lengths[0]):
             for lane in range(len(group)):
-                if column < lengths[lane]:
-                    residue = np.uint64(starts[lane] + column)
-                    for word in range(DIMENSIONS // 4):
-                        words[word, lane] = vectors[residue, word]
-                    environment = environments[residue]
-                    for letter in range(_LETTERS):
-                        by_letter[letter, lane] = table[environment, letter]
-                elif column == lengths[lane]:
-                    # Past a template's end no cell may score.
-                    by_letter[:, lane] = -(_CEILING // 2)
+                residues[lane] = starts[lane] + min(column, lengths[lane] - 1)
+                environment = environments[np.uint64(residues[lane])]
+                table_rows[lane] = environment if column < lengths[lane] else len(table) - 1
+            _rows_to_lanes(vectors, residues, 0, words)  # type: ignore[call-arg]
+            for block in range(_TABLE_WIDTH // _BLOCK):
+                _rows_to_lanes(table, table_rows, block, by_letter)  # type: ignore[call-arg]
             _sweep_column(rows, codes, words, by_letter, state)  # type: ignore[call-arg]
         best[group] = state[-1, : len(group)]
 
@@ -186,6 +191,12 @@ class _Lanes:
         single = self.builder.insert_element(single, value, _I32(0))
         return self.builder.bitcast(self.pick(single, single, [0] * (LANES // 2)), _VECTOR)
 
+    def riffle(self, left: ir.Value, right: ir.Value) -> list[ir.Value]:
+        """Takes from each in turn: from the lower half of every block, and from the upper."""
+        lane = np.arange(LANES)
+        places = lane - lane % _BLOCK + lane % _BLOCK // 2 + lane % 2 * LANES
+        return [self.pick(left, right, (places + half).tolist()) for half in (0, _BLOCK // 2)]
+
     def multiply_pairs(self, unsigned: ir.Value, signed: ir.Value) -> ir.Value:
         """In each lane, the product of the low bytes plus that of the high bytes."""
         b = self.builder
@@ -214,6 +225,49 @@ def _filled(value: int) -> ir.Constant:
     return ir.Constant(_VECTOR, [value] * LANES)
 
 
+def _arrays(context: Any, b: ir.IRBuilder, signature: Any, values: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, b, value) if isinstance(kind, types.Array) else value
+        for kind, value in zip(signature.args, values, strict=True)
+    ]
+
+
+@intrinsic
+def _rows_to_lanes(
+    typing: Any, source: Any, chosen: Any, block: Any, target: Any
+) -> tuple[Any, Callable[..., None]]:
+    """`target[k, lane] = source[chosen[lane], k]`, for each k in one block."""
+
+    def emit(context: Any, b: ir.IRBuilder, signature: Any, values: Any) -> None:
+        source, chosen, block, target = _arrays(context, b, signature, values)
+        lanes, piece = _Lanes(b, ""), ir.VectorType(_I16, _BLOCK)
+        first, width = b.mul(block, _I64(_BLOCK)), b.extract_value(source.shape, 1)
+
+        def load(lane: int) -> ir.Value:
+            row = b.load(b.gep(chosen.data, [_I64(lane)]))
+            place = b.gep(source.data, [b.add(b.mul(row, width), first)])
+            # A CPU doesn't foresee so many streams by itself.
+            ahead = b.gep(place, [_I64(8 * _BLOCK)])
+            lanes.call("llvm.prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
+            return b.load(b.bitcast(place, piece.as_pointer()), align=2, typ=piece)
+
+        def joined(parts: list[ir.Value]) -> ir.Value:
+            if len(parts) == 1:
+                return parts[0]
+            left, right = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+            return lanes.pick(left, right, range(len(parts) * _BLOCK))
+
+        vectors = [joined([load(n) for n in range(k, LANES, _BLOCK)]) for k in range(_BLOCK)]
+        # Three riffle shuffles transpose eight blocks of eight.
+        for _ in range(3):
+            pairs = zip(vectors[: _BLOCK // 2], vectors[_BLOCK // 2 :], strict=True)
+            vectors = [vector for pair in pairs for vector in lanes.riffle(*pair)]
+        for k, vector in enumerate(vectors):
+            b.store(vector, lanes.row(target, b.add(first, _I64(k))))
+
+    return types.void(source, chosen, types.int64, target), emit
+
+
 @intrinsic
 def _sweep_column(
     typing: Any, rows: Any, codes: Any, words: Any, by_letter: Any, state: Any
@@ -225,10 +279,7 @@ def _sweep_column(
     """
 
     def emit(context: Any, b: ir.IRBuilder, signature: Any, values: Any) -> None:
-        rows, codes, words, by_letter, state = (
-            context.make_array(kind)(context, b, value)
-            for kind, value in zip(signature.args, values, strict=True)
-        )
+        rows, codes, words, by_letter, state = _arrays(context, b, signature, values)
         lanes = _Lanes(b, context.codegen().magic_tuple()[2])
         levels = []
         for word in range(DIMENSIONS // 4):
