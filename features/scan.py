@@ -7,7 +7,6 @@ integer, so scores are the same on every CPU and for any number of threads.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from foldsearch.features.aligner import Gaps, best_score
 from foldsearch.library.alphabet import LETTERS
+from foldsearch.library.devices import CPU
 from foldsearch.library.vectors import DIMENSIONS, MIDDLE, STEP, expand
 
 # This file keeps its vector code beside its kernels, since numba's cache sees only one file.
@@ -33,11 +33,11 @@ _TABLE_WIDTH = -(-len(LETTERS) // _BLOCK) * _BLOCK
 _PAIRS = DIMENSIONS // 2
 _UNIT = 64
 """Integer steps in a score of one."""
-_SHIFT = 4
+SHIFT = 4
 """Products carry this many more bits than the alignment, which drops them."""
-_OPEN, _EXTEND = round(GAP_OPEN * _UNIT), round(GAP_EXTEND * _UNIT)
+OPEN, EXTEND = round(GAP_OPEN * _UNIT), round(GAP_EXTEND * _UNIT)
 _CEILING = np.iinfo(np.int16).max
-GAPS = Gaps.uniform(_OPEN / _UNIT, _EXTEND / _UNIT)
+GAPS = Gaps.uniform(OPEN / _UNIT, EXTEND / _UNIT)
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,6 @@ class ScanTemplates:
     substitutions: NDArray[np.float32]
     """(environments, 21): what each query letter adds to a cell's score."""
 
-    @cached_property
-    def longest_first(self) -> NDArray[np.int64]:
-        return np.argsort(-np.diff(self.offsets), kind="stable")
-
     def cell_scores(self, query: ScanQuery, residues: slice) -> NDArray[np.float32]:
         """(query, template): the scores that the scan adds up, before it rounds them."""
         scores = query.vectors @ expand(self.vectors[residues]).T
@@ -74,25 +70,63 @@ class ScanTemplates:
         return scores
 
 
-def scan(query: ScanQuery, templates: ScanTemplates, threads: int = 1) -> NDArray[np.float32]:
+@dataclass(frozen=True)
+class Rounded:
+    """A query's scores as integers. A cell scores `(weights @ levels + constant + table entry)
+    >> SHIFT`, where `levels` are the template residue's 32 numbers from 0 to 15.
+    """
+
+    weights: NDArray[np.int8]
+    """(L, 32)."""
+    constants: NDArray[np.int16]
+    """(L)."""
+    table: NDArray[np.int16]
+    """(environments, 21)."""
+    codes: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, query: ScanQuery, substitutions: NDArray[np.float32]) -> "Rounded":
+        fine = _UNIT << SHIFT
+        weights = np.rint(query.vectors * (STEP * fine)).astype(np.int8)
+        constants = np.rint(-MIDDLE * weights.sum(1) - CELL_OFFSET * fine) + (1 << SHIFT) // 2
+        table = np.rint(substitutions * fine).astype(np.int16)
+        return cls(weights, constants.astype(np.int16), table, query.codes)
+
+
+def scan(
+    query: ScanQuery, templates: ScanTemplates, threads: int = 1, device: str = CPU
+) -> NDArray[np.float32]:
     """(T): each template's best local alignment score."""
-    fine = _UNIT << _SHIFT
-    weights = np.rint(query.vectors * (STEP * fine)).astype(np.int8)
-    constants = np.rint(-MIDDLE * weights.sum(1) - CELL_OFFSET * fine) + (1 << _SHIFT) // 2
+    rounded = Rounded.of(query, templates.substitutions)
+    if device == CPU:
+        best = _scan_on_cpu(rounded, templates, threads)
+    else:
+        from foldsearch.features.torch_scan import scan_in_torch
+
+        best = scan_in_torch(rounded, templates, device)
+    scores = np.divide(best, _UNIT, dtype=np.float32)
+    for too_good in np.flatnonzero(best >= _CEILING):
+        residues = slice(*templates.offsets[too_good : too_good + 2])
+        scores[too_good] = best_score(templates.cell_scores(query, residues), GAPS)
+    return scores
+
+
+def _scan_on_cpu(query: Rounded, templates: ScanTemplates, threads: int) -> NDArray[np.integer]:
     # A word of four levels unpacks to the pairs (0, 2) and (1, 3).
-    weights = np.ascontiguousarray(weights.reshape(-1, 2, 2).swapaxes(1, 2)).reshape(weights.shape)
+    weights = query.weights.reshape(-1, 2, 2).swapaxes(1, 2).reshape(query.weights.shape)
     # Each number is written twice: a CPU spreads 32 bits over a vector as it loads, but not 16.
-    rows = np.column_stack([weights.view(np.int16), constants.astype(np.int16)]).repeat(2, axis=1)
+    rows = np.column_stack([weights.view(np.int16), query.constants]).repeat(2, axis=1)
     # The last row is for the lanes whose templates have ended, where no cell may score.
-    table = np.full((len(templates.substitutions) + 1, _TABLE_WIDTH), -(_CEILING // 2), np.int16)
-    table[:-1, : len(LETTERS)] = np.rint(templates.substitutions * fine)
-    longest_first = templates.longest_first
+    table = np.full((len(query.table) + 1, _TABLE_WIDTH), -(_CEILING // 2), np.int16)
+    table[:-1, : len(LETTERS)] = query.table
+    longest_first = np.argsort(-np.diff(templates.offsets), kind="stable")
     best = np.empty(len(longest_first), np.int16)
 
     def share(thread: int) -> None:
         _scan_groups(
-            rows.view(np.int32), query.codes, templates.offsets, templates.vectors.view(np.uint16),
-            templates.environments, table, longest_first, thread, threads, best,
+            rows.view(np.int32), query.codes, templates.offsets,
+            _read_only(templates.vectors.view(np.uint16)), _read_only(templates.environments),
+            table, longest_first, thread, threads, best,
         )  # fmt: skip
 
     if threads == 1:
@@ -100,11 +134,12 @@ def scan(query: ScanQuery, templates: ScanTemplates, threads: int = 1) -> NDArra
     else:
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(share, range(threads)))
-    scores = np.divide(best, _UNIT, dtype=np.float32)
-    for too_good in np.flatnonzero(best == _CEILING):
-        residues = slice(*templates.offsets[too_good : too_good + 2])
-        scores[too_good] = best_score(templates.cell_scores(query, residues), GAPS)
-    return scores
+    return best
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """As a library's arrays are. Numba would compile a kernel again for writable ones."""
+    return np.broadcast_to(array, array.shape)
 
 
 def length_scale(query_length: Any, template_length: Any) -> Any:
@@ -297,7 +332,7 @@ def _sweep_column(
             total = b.add(total, lanes.load(by_letter, letter))
             for level, weight in zip(levels, weights, strict=True):
                 total = b.add(total, lanes.multiply_pairs(level, weight))
-            cell = b.ashr(total, _filled(_SHIFT))
+            cell = b.ashr(total, _filled(SHIFT))
 
             score_row = b.mul(loop.index, _I64(2))
             gap_row = b.add(score_row, _I64(1))
@@ -308,9 +343,9 @@ def _sweep_column(
             b.store(score, lanes.row(state, score_row))
             b.store(lanes.binary("smax", b.load(best), score), best)
             # Unsigned subtraction stops at zero, which is what makes the alignment local.
-            opened = lanes.binary("usub.sat", score, _filled(_OPEN))
+            opened = lanes.binary("usub.sat", score, _filled(OPEN))
             for gap, place in ((across, lanes.row(state, gap_row)), (b.load(down), down)):
-                extended = lanes.binary("usub.sat", gap, _filled(_EXTEND))
+                extended = lanes.binary("usub.sat", gap, _filled(EXTEND))
                 b.store(lanes.binary("smax", extended, opened), place)
         b.store(b.load(best), lanes.row(state, last_row))
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from foldsearch.architecture import align_protein, search_protein
 from foldsearch.catalogue import locate
+from foldsearch.cluster import spread
 from foldsearch.engine import Engine, Options
+from foldsearch.library.devices import CPU
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.formats.files import File, StrPath, naming
 from foldsearch.library.inputs import OnError, distinctly_named, parse, read_proteins, stop
@@ -19,6 +21,7 @@ from foldsearch.library.protein import Protein
 from foldsearch.library.store import Library
 from foldsearch.library.template import OneTemplate
 from foldsearch.results import Hit, Result
+from foldsearch.resuming import resuming
 
 if TYPE_CHECKING:
     from Bio.Seq import Seq
@@ -43,27 +46,41 @@ def search(
     homologs: StrPath | None = None,
     exhaustive: bool = False,
     all_features: bool = False,
+    prefilter: bool = True,
+    device: str = CPU,
+    scheduler: str | None = None,
+    resume: StrPath | None = None,
     on_error: OnError = stop,
 ) -> Iterator[Result]:
     """Each query's best templates, in the order of the queries, as each is finished.
 
     The options are those of `foldsearch query`. A bad file or record raises `FoldsearchError`,
     unless `on_error` is given: then it is passed that error, and the search goes on.
+    `resume` names the file that the results are for: until the last is done they are also kept
+    beside it, and the same call again searches only with the queries that are left.
     """
-    engine, options = _engine(open_library(library)), Options(top, exhaustive, all_features)
+    opened, options = open_library(library), Options(top, exhaustive, all_features, prefilter)
+    engine, database = _engine(opened, device), None
     if homologs is not None:
         from foldsearch.library.homologs import Homologs  # Only this needs HMMER.
 
         database = Homologs(homologs, on_error)
 
-    def search_one(protein: Protein, threads: int) -> Result:
-        if homologs is not None and protein.profile is None:
+    def search_one(protein: Protein | None, threads: int) -> Result | None:
+        if protein is None:
+            return None
+        if database is not None and protein.profile is None:
             protein = database.with_profile(protein)
-        return search_protein(engine, protein, options, threads).filtered(
-            min_probability, max_evalue
-        )
+        return search_protein(engine, protein, options, threads)
 
-    return in_order(search_one, distinctly_named(_proteins(queries, on_error, chain, msa)), threads)
+    batch = partial(spread, search_one, threads=threads, scheduler=scheduler)
+    proteins = distinctly_named(_proteins(queries, on_error, chain, msa))
+    if resume is None:
+        found = batch(proteins)
+    else:
+        settings = repr((options, device, database and database.fingerprint))
+        found = resuming(batch, proteins, opened, settings, Path(resume))
+    return (result.filtered(min_probability, max_evalue) for result in filter(None, found))
 
 
 def align(
@@ -110,8 +127,8 @@ def _opened(path: Path, _version: tuple[int, ...]) -> Library:
 
 
 @lru_cache(2)
-def _engine(library: Library) -> Engine:
-    return Engine(library, Model(library.bundle))
+def _engine(library: Library, device: str) -> Engine:
+    return Engine(library, Model(library.bundle, device=device))
 
 
 def _only(source: Source, chain: str | None) -> Protein:

@@ -1,6 +1,6 @@
 """The search itself: scan every template, compute features for the best, and rank those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from foldsearch.features.flags import Flag, as_flags, flagged
 from foldsearch.features.groups import align_candidates, pair_features
 from foldsearch.features.pairs import Features, Values
-from foldsearch.features.threader import Threader
+from foldsearch.features.threader import Threader, Threading
 from foldsearch.guards import doubted, held_back
 from foldsearch.library.domains import Positions
 from foldsearch.library.model import Model, Query
 from foldsearch.library.protein import Protein
-from foldsearch.library.template import Templates
+from foldsearch.library.template import Residues, Templates
 from foldsearch.ranking import DEFAULT, FULL, STRUCTURE, Ranker
 from foldsearch.results import Alignment, Hit
 from foldsearch.shortlist import Scanner
@@ -31,6 +31,8 @@ class Options:
     """Give every template the features, not only the shortlist."""
     all_features: bool = False
     """Rank with every feature group. A query that comes with an alignment always is."""
+    prefilter: bool = True
+    """In a large library, scan only the templates that look most like the query."""
 
     def __post_init__(self) -> None:
         if self.top < 1:
@@ -49,6 +51,12 @@ class Ranking:
     features: Features
     flags: list[Flag]
     library_size: int
+    _threadings: dict[tuple[int, bool], Threading] = field(default_factory=dict)
+
+    def threading(self, place: int, template: Residues, *, end_to_end: bool = False) -> Threading:
+        if (key := (place, end_to_end)) not in self._threadings:
+            self._threadings[key] = self.threader.thread(template, end_to_end=end_to_end)
+        return self._threadings[key]
 
     @cached_property
     def scores(self) -> Values:
@@ -75,7 +83,7 @@ class Engine:
         self.library = library
         self.model = model
         self.size = size or len(library)
-        self.scanner = Scanner(library, model.bundle)
+        self.scanner = Scanner(library, model)
 
     def rank(
         self, query: Query, options: Options, threads: int = 1, *, at_start: bool = True
@@ -87,13 +95,15 @@ class Engine:
         )
         threader, masks = Threader(query, self.model.bundle), flagged(query, at_start=at_start)
 
-        scan_scores = self.scanner.scores(query, threads)
-        shortlist = self.scanner.order(scan_scores)[
-            : None if options.exhaustive else max(SHORTLIST, options.top)
-        ]
+        count = len(self.library) if options.exhaustive else max(SHORTLIST, options.top)
+        shortlist, scan_scores = self.scanner.shortlist(
+            query, count, threads, prefilter=options.prefilter
+        )
         features, decisions = [], []
-        for indices in np.split(shortlist, range(_AT_ONCE, len(shortlist), _AT_ONCE)):
-            pairs = align_candidates(threader, self.scanner.gather(threader, indices, scan_scores))
+        for start in range(0, len(shortlist), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            candidates = self.scanner.gather(threader, shortlist[some], scan_scores[some])
+            pairs = align_candidates(threader, candidates)
             features.append(pair_features(pairs, ranker.groups))
             decided = ranker.svm.decide(features[-1])
             decided = decided if solved else doubted(decided, query)
@@ -117,8 +127,8 @@ class Engine:
     ) -> Hit:
         """The hit at one place in the ranking of a part of the query `whole`."""
         library, index = self.library, int(ranking.templates[place])
-        residues = library.residues[library.span(index)]
-        threading = ranking.threader.thread(residues, end_to_end=end_to_end)
+        residues = library.residues_of(index)
+        threading = ranking.threading(place, residues, end_to_end=end_to_end)
         pairs = np.column_stack([part[threading.pairs[:, 0]], threading.pairs[:, 1]]).astype(
             np.int32
         )

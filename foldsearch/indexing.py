@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,8 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from foldsearch.cluster import spread
 from foldsearch.journal import journal_for
 from foldsearch.library.bundle import Bundle
+from foldsearch.library.devices import CPU
 from foldsearch.library.errors import FoldsearchError, NothingLeft
 from foldsearch.library.evdtree.trees import Trees
 from foldsearch.library.formats.files import StrPath, naming
@@ -20,10 +23,10 @@ from foldsearch.library.inputs import OnError, combined, read_templates, stop, w
 from foldsearch.library.labels import labelled
 from foldsearch.library.model import Model
 from foldsearch.library.outputs import check_new, check_output
-from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
-from foldsearch.library.store import Library, write_library
-from foldsearch.library.template import Template
+from foldsearch.library.store import Library
+from foldsearch.library.store_writer import write_library
+from foldsearch.library.template import Residues, Template
 from foldsearch.progress import progress
 
 _log = logging.getLogger(__name__)
@@ -42,6 +45,8 @@ def index(
     force: bool = False,
     threads: int | None = None,
     cache: StrPath | None = None,
+    device: str = CPU,
+    scheduler: str | None = None,
     on_error: OnError = stop,
 ) -> Library:
     """Make a library of the structures and sequences in files, folders and tar archives.
@@ -69,8 +74,11 @@ def index(
             )
         if alignments:
             proteins = with_alignments(proteins, alignments, on_error)
-        model = Model(models, Path(cache) if cache else None)
-        build(Path(output), proteins, model, class_names, sources=old, threads=threads)
+        model = Model(models, Path(cache).absolute() if cache else None, device)
+        build(
+            Path(output), proteins, model, class_names, sources=old, threads=threads,
+            scheduler=scheduler,
+        )  # fmt: skip
     return Library(output)
 
 
@@ -116,6 +124,7 @@ def build(
     *,
     sources: Sequence[Library] = (),
     threads: int | None = None,
+    scheduler: str | None = None,
     compact: bool = False,
 ) -> None:
     """Write the proteins' library, taking from `sources` their class names, and each template
@@ -123,29 +132,37 @@ def build(
     """
     bundle = model.bundle
     ready = {
-        template.protein.digest(): template
+        protein.digest(): (source, number)
         for source in sources
         if source.bundle.template_digest == bundle.template_digest
-        for template in source
+        for number, protein in enumerate(_proteins_of([source]))
     }
     class_names = {
         k: v for source in reversed(sources) for k, v in source.class_names.items()
     } | dict(class_names)
+
     with journal_for(output) as journal:
-
-        def template(protein: Protein, threads: int) -> Template:
+        by_sequence: dict[str, dict[bytes, Protein]] = defaultdict(dict)
+        for protein in proteins:
             digest = protein.digest()
-            found = ready.get(digest) or journal.get(bundle.template_digest + digest, protein)
-            if found is None:
-                journal.put(
-                    bundle.template_digest + digest, found := model.template(protein, threads)
-                )
-            return replace(found, protein=protein)
+            if digest not in ready and journal.get(bundle.template_digest + digest) is None:
+                by_sequence[protein.sequence][digest] = protein
 
-        made = progress(
-            in_order(template, proteins, threads), "indexing", "templates", len(proteins)
-        )
-        write_library(output, list(made), class_names, bundle, compact=compact)
+        jobs = (list(forms.values()) for forms in by_sequence.values())
+        made = spread(model.templates, jobs, threads, scheduler)
+        for templates in progress(made, "indexing", "sequences", len(by_sequence)):
+            for each in templates:
+                record = vars(each.residues), each.profile
+                journal.put(bundle.template_digest + each.protein.digest(), record)
+
+        def template(protein: Protein) -> Template:
+            if (digest := protein.digest()) in ready:
+                source, number = ready[digest]
+                return replace(source.template(number), protein=protein)
+            residues, profile = journal.get(bundle.template_digest + digest)
+            return Template(protein, Residues(**residues), profile)
+
+        write_library(output, map(template, proteins), class_names, bundle, compact=compact)
 
 
 def _proteins_of(libraries: Iterable[Library]) -> Iterator[Protein]:

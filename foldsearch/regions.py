@@ -65,9 +65,8 @@ class Part:
 
     def match(self, place: int) -> tuple[Positions, float]:
         """The residues that a hit aligns to one domain of its template, and that domain's share."""
-        library = self.engine.library
-        template = library.residues[library.span(self.ranking.templates[place])]
-        threading = self.ranking.threader.thread(template)
+        template = self.engine.library.residues_of(self.ranking.templates[place])
+        threading = self.ranking.threading(place, template)
         ours, theirs = threading.pairs[
             threading.confidence >= min(0.1, threading.confidence.max())
         ].T

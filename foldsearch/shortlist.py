@@ -1,52 +1,76 @@
 """The first stage of a search: scan the library, and gather the best templates for the second."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.features.pairs import Candidates
 from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
 from foldsearch.features.threader import Threader
-from foldsearch.library.bundle import Bundle
-from foldsearch.library.model import Query
+from foldsearch.library.model import Model, Query
 from foldsearch.library.template import Templates
+
+PASSED = 6000
+"""Domains that the prefilter passes: at least these, and as many for each million templates."""
+_PASSED_FOR_A_HIT = 10
+_RESIDUES_AT_ONCE = 4_000_000
 
 
 class Scanner:
-    def __init__(self, library: Templates, bundle: Bundle) -> None:
-        self.library = library
-        residues = library.residues
-        substitutions = np.float32(bundle.weights.scan_evdtree) * bundle.trees.letter_scores
-        self._templates = ScanTemplates(
-            library.offsets, residues.vectors, residues.environments, substitutions
+    def __init__(self, library: Templates, model: Model) -> None:
+        self.library, self._device = library, model.device
+        bundle = model.bundle
+        self._substitutions = np.float32(bundle.weights.scan_evdtree) * bundle.trees.letter_scores
+
+    def shortlist(
+        self, query: Query, count: int, threads: int = 1, *, prefilter: bool = True
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The best templates, the best first, and their local alignment scores."""
+        library, vectors = self.library, query.encoding.vectors
+        passed = max(PASSED, PASSED * len(library) // 10**6, _PASSED_FOR_A_HIT * count)
+        if prefilter and passed < len(library) and library.summaries is not None:
+            indices = library.summaries.nearest(vectors, passed)
+        else:
+            indices = np.arange(len(library))
+        ours = ScanQuery(vectors, query.protein.codes)
+        scores = np.concatenate(
+            [scan(ours, batch, threads, self._device) for batch in self._batches(indices)]
         )
         # A chain is scaled as its largest domain would be, so that the others don't dilute a hit.
-        self._sizes = library.lengths.copy()
-        for index in np.flatnonzero(
-            np.maximum.reduceat(residues.domain, library.offsets[:-1])
-        ).tolist():
-            self._sizes[index] = np.bincount(residues.domain[library.span(index)]).max()
-
-    def scores(self, query: Query, threads: int = 1) -> NDArray[np.float32]:
-        """(T): every template's local alignment score."""
-        return scan(
-            ScanQuery(query.encoding.vectors, query.protein.codes), self._templates, threads
-        )
-
-    def order(self, scores: NDArray[np.float32]) -> NDArray[np.int64]:
-        """The templates from best to worst."""
-        return np.argsort(-scores / length_scale(1, self._sizes), kind="stable")
+        scaled = scores / length_scale(1, library.largest_domain[indices])
+        best = np.flatnonzero(scaled >= np.partition(scaled, -min(count, len(scaled)))[-count:][0])
+        best = best[np.argsort(-scaled[best], kind="stable")[:count]]
+        return indices[best], scores[best]
 
     def gather(
         self, threader: Threader, indices: NDArray[np.int64], scores: NDArray[np.float32]
     ) -> Candidates:
         library, profiles = self.library, self.library.profiles
-        spans = [library.span(index) for index in indices]
-        parts = [span.start + threader.focus(library.residues[span]) for span in spans]
+        parts = [library.rows(index[None]) for index in indices]
+        for place in np.flatnonzero(library.largest_domain[indices] < library.lengths[indices]):
+            parts[place] = parts[place][threader.focus(library.residues_of(indices[place]))]
         rows = np.concatenate(parts)
-        offsets = np.cumsum([0, *map(len, parts)])
         return Candidates(
-            offsets,
+            np.cumsum([0, *map(len, parts)]),
             library.residues[rows],
             None if profiles is None else profiles[rows],
-            scores[indices],
+            scores,
         )
+
+    def _batches(self, indices: NDArray[np.int64]) -> Iterator[ScanTemplates]:
+        """`indices` must rise."""
+        library, residues = self.library, self.library.residues
+        offsets = np.append(0, library.lengths[indices].cumsum())
+        cuts = np.searchsorted(offsets, range(0, offsets[-1], _RESIDUES_AT_ONCE))
+        for first, last in pairwise(np.unique([*cuts, len(indices)])):
+            start, stop = library.offsets[[indices[first], indices[last - 1] + 1]]
+            is_unbroken = stop - start == offsets[last] - offsets[first]
+            rows = slice(start, stop) if is_unbroken else library.rows(indices[first:last])
+            yield ScanTemplates(
+                offsets[first : last + 1] - offsets[first],
+                residues.vectors[rows],
+                residues.environments[rows],
+                self._substitutions,
+            )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from foldsearch.library.alphabet import LETTERS, UNKNOWN, encode
 from foldsearch.library.checkpoint import Checkpoint, converted
+from foldsearch.library.devices import CPU, checked_device
 from foldsearch.library.outputs import written_whole
 
 # Attention is quadratic, so long chains are read in windows. This one holds nearly any domain.
@@ -69,10 +71,12 @@ class LanguageModel:
     `cache` names a folder that keeps every reading, at 2.6 kB a residue.
     """
 
-    def __init__(self, checkpoint: Checkpoint, cache: Path | None = None) -> None:
-        self.checkpoint = checkpoint
+    def __init__(
+        self, checkpoint: Checkpoint, cache: Path | None = None, device: str = CPU
+    ) -> None:
+        self.checkpoint, self.device = checkpoint, device
         self.cache = cache and cache / checkpoint.key
-        self._session: tuple[int, onnxruntime.InferenceSession] | None = None
+        self._session: tuple[int, Any] | None = None
         self._loading = threading.Lock()
 
     def read(self, sequence: str, heads: Sequence[Head] = (), threads: int = 1) -> Reading:
@@ -118,23 +122,30 @@ class LanguageModel:
             attention,
         )
 
-    def _open(self, threads: int) -> onnxruntime.InferenceSession:
+    def _open(self, threads: int) -> Any:
         with self._loading:
             if self._session is None or self._session[0] != threads:
-                options = onnxruntime.SessionOptions()
-                options.intra_op_num_threads = threads
-                options.add_session_config_entry("session.force_spinning_stop", "1")
-                options.enable_mem_pattern = False  # It would keep a plan for every length.
-                self._session = (
-                    threads,
-                    onnxruntime.InferenceSession(
-                        converted(self.checkpoint), options, ["CPUExecutionProvider"]
-                    ),
-                )
+                self._session = None  # Two at once would double the memory.
+                self._session = threads, self._load(threads)
             return self._session[1]
 
+    def _load(self, threads: int) -> Any:
+        if checked_device(self.device) != CPU:
+            from foldsearch.library.torch_graph import TorchGraph
 
-@cache
-def language_model(checkpoint: Checkpoint, cache: Path | None) -> LanguageModel:
+            return TorchGraph(converted(self.checkpoint), self.device)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.enable_mem_pattern = False  # It would keep a plan for every length.
+        return onnxruntime.InferenceSession(
+            converted(self.checkpoint), options, ["CPUExecutionProvider"]
+        )
+
+
+_shared = cache(LanguageModel)
+
+
+def language_model(checkpoint: Checkpoint, cache: Path | None, device: str = CPU) -> LanguageModel:
     """One for each process, so that it stays loaded between searches."""
-    return LanguageModel(checkpoint, cache)
+    return _shared(checkpoint, cache, device)

@@ -1,11 +1,13 @@
 """Our HDF5 files: named arrays with checksums, and nothing that points outside the file."""
 
+import hashlib
 import mmap
 import os
 import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from foldsearch.library.blocks import BLOCK, BlockArray, running_checksums
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.formats.files import HDF5_SIGNATURE, StrPath, naming
 from foldsearch.library.outputs import written_whole
@@ -20,6 +23,9 @@ from foldsearch.library.outputs import written_whole
 FORMAT_VERSION = 1
 _FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE}
 _LARGEST_COMPRESSED = 1 << 30
+MOST_ROWS = 1 << 24
+"""A longer array can be read and checked in blocks."""
+_CHECKSUMS = "checksums/"
 
 
 class Writer:
@@ -38,9 +44,15 @@ class Writer:
                 "shuffle": True,
                 "chunks": chunks,
             }
-        self._file.create_dataset(name, data=array, **options).attrs["crc32"] = zlib.crc32(
-            array.data
-        )
+        dataset = self._file.create_dataset(name, data=array, **options)
+        dataset.attrs["crc32"] = zlib.crc32(array.data)
+        if (
+            not options
+            and array.ndim
+            and len(array) > MOST_ROWS
+            and not name.startswith(_CHECKSUMS)
+        ):
+            self.array(_CHECKSUMS + name, running_checksums(array))
 
     def text(self, name: str, text: str) -> None:
         self.array(name, np.frombuffer(text.encode(errors="replace"), np.uint8), compressed=True)
@@ -71,8 +83,10 @@ class Reader:
             signature = stream.read(len(HDF5_SIGNATURE))
             if signature != HDF5_SIGNATURE:
                 raise self.error(f"not a foldsearch {kind}" if signature else "the file is empty")
+            self._descriptor = stream.fileno()
             self._bytes = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         self._arrays: dict[str, NDArray[Any]] = {}
+        self._in_blocks: dict[str, BlockArray] = {}
         self._datasets: dict[str, h5py.Dataset] = {}
         with self._checked():
             self._file = h5py.File(stream, "r")
@@ -106,6 +120,40 @@ class Reader:
                     raise ValueError
                 self._arrays[name] = array.reshape(dataset.shape)
         return self._arrays[name]
+
+    def column(self, name: str, below: int | None = None) -> Any:
+        """An array, or a `BlockArray` if it is long. It may hold no number from `below` up."""
+
+        def accepted(rows: NDArray[Any]) -> NDArray[Any]:
+            if below is not None and rows.max(initial=0) >= below:
+                raise self.damaged()
+            return rows
+
+        if _CHECKSUMS + name not in self:
+            return accepted(self.array(name))
+        if name not in self._in_blocks:
+            with self._checked():
+                dataset, checksums = self._datasets[name], self.array(_CHECKSUMS + name)
+                if len(checksums) != -(-len(dataset) // BLOCK) + 1:
+                    raise ValueError
+                self._in_blocks[name] = BlockArray(
+                    self._descriptor, int(dataset.id.get_offset()), dataset.shape, dataset.dtype,
+                    checksums, accepted, self.damaged,
+                )  # fmt: skip
+        return self._in_blocks[name]
+
+    def verify(self) -> None:
+        for name in self._datasets:
+            if isinstance(column := self.column(name), BlockArray):
+                for start in range(0, len(column), 1 << 20):
+                    column[start : start + (1 << 20)]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for files with the same content."""
+        with self._checked():
+            sums = sorted((name, int(each.attrs["crc32"])) for name, each in self._datasets.items())
+        return hashlib.sha256(repr(sums).encode()).hexdigest()
 
     def text(self, name: str) -> str:
         return self.array(name).tobytes().decode()

@@ -1,5 +1,6 @@
 """Builds a query's alignment by iterated search of a sequence database, with HMMER."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,18 @@ class Homologs:
         self._sequences = digitised(
             protein.sequence for protein in read_proteins(database, on_error)
         )
+
+    def __getstate__(self) -> list[str]:
+        """As text, in which it travels to a cluster's workers."""
+        return [each.textize().sequence for each in self._sequences]
+
+    def __setstate__(self, sequences: list[str]) -> None:
+        self._sequences = digitised(sequences)
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for databases with the same sequences."""
+        return hashlib.sha256(" ".join(self.__getstate__()).encode()).hexdigest()
 
     def with_profile(self, protein: Protein) -> Protein:
         """The protein with its homologues' frequencies, or as it is if it has no homologue."""

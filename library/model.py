@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.library.alphabet import UNKNOWN
 from foldsearch.library.bundle import Bundle
+from foldsearch.library.devices import CPU
 from foldsearch.library.distance_map import BINS
 from foldsearch.library.domains import find_domains, trace_contacts
 from foldsearch.library.encoder import Encoding, encode_protein
@@ -47,10 +49,14 @@ class Query:
 class Model:
     """`cache` is a folder that keeps ESM-2's readings."""
 
-    def __init__(self, bundle: Bundle, cache: Path | None = None) -> None:
-        self.bundle = bundle
-        self.language_model = language_model(bundle.checkpoint, cache)
+    def __init__(self, bundle: Bundle, cache: Path | None = None, device: str = CPU) -> None:
+        self.bundle, self.device, self._cache = bundle, device, cache
+        self.language_model = language_model(bundle.checkpoint, cache, device)
         self.encoder, self.mapper = Layers(bundle.encoder), Layers(bundle.distance_map)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker loads its own ESM-2."""
+        return Model, (self.bundle, self._cache, self.device)
 
     def query(self, protein: Protein, threads: int = 1) -> Query:
         length = len(protein)
@@ -67,14 +73,26 @@ class Model:
         return Query(protein, encoding, profile, pairs)
 
     def template(self, protein: Protein, threads: int = 1) -> Template:
-        solved = protein.atoms is not None
-        positions, readings = protein.trace.copy(), []
-        for number, window in enumerate(windows(len(protein))):
-            reading = self._read(protein, window, () if solved else self.bundle.heads, threads)
-            if not solved:
+        return self.templates([protein], threads)[0]
+
+    def templates(self, forms: Sequence[Protein], threads: int = 1) -> list[Template]:
+        """Of proteins with one sequence, which ESM-2 reads once."""
+        heads = self.bundle.heads if any(form.atoms is None for form in forms) else ()
+        predicted, readings = np.empty((len(forms[0]), 3), np.float32), []
+        for number, window in enumerate(windows(len(forms[0]))):
+            reading = self._read(forms[0], window, heads, threads)
+            if heads:
                 points = layout(predict_map(self.mapper, reading))
-                positions[window.core] = points[window.kept] + [number * APART, 0, 0]
+                predicted[window.core] = points[window.kept] + [number * APART, 0, 0]
             readings.append(Reading(reading.states, reading.logits, reading.attention[:0].copy()))
+        return [
+            self._template(form, readings, predicted if form.atoms is None else form.trace)
+            for form in forms
+        ]
+
+    def _template(
+        self, protein: Protein, readings: Sequence[Reading], positions: NDArray[np.float32]
+    ) -> Template:
         encoding, profile = self._encode(protein, readings)
         environments = _describe(protein, encoding)
         residues = Residues(

@@ -50,6 +50,13 @@ def check_report(output: StrPath | None, inputs: Iterable[StrPath | None]) -> No
         raise FoldsearchError(f"{output}: is a library, and would be lost: name another file")
 
 
+def is_ordinary_file(output: Path | None) -> bool:
+    """Not a device or a pipe, and in a folder where other files can be made."""
+    if output is None or os.fspath(output) == STANDARD_INPUT or output.is_symlink():
+        return False
+    return (output.is_file() or not output.exists()) and os.access(output.parent, os.W_OK)
+
+
 def check_new(output: StrPath, *, force: bool) -> None:
     if os.path.exists(output) and not force:
         raise FoldsearchError(f"{output}: exists already: give --force to replace it")

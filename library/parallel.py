@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+JOBS_A_THREAD = 4
 
 
 def usable_cores() -> int:
@@ -34,13 +35,24 @@ def in_order(
             yield from (work(job, threads) for job in chain(first, jobs))
             return
         pool = ThreadPoolExecutor(threads)
-        running: deque[Future[Outcome]] = deque()
         try:
-            for job in chain(first, jobs):
-                running.append(pool.submit(work, job, 1))
-                while running and (running[0].done() or len(running) > 4 * threads):
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            yield from outcomes(
+                lambda job: pool.submit(work, job, 1),
+                chain(first, jobs),
+                lambda: JOBS_A_THREAD * threads,
+            )
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def outcomes(
+    submit: Callable[[Job], Future[Outcome]], jobs: Iterable[Job], ahead: Callable[[], int]
+) -> Iterator[Outcome]:
+    """In the order of the jobs, of which at most `ahead()` wait at a time."""
+    running: deque[Future[Outcome]] = deque()
+    for job in jobs:
+        running.append(submit(job))
+        while running and (running[0].done() or len(running) > ahead()):
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.library.protein import Protein
+from foldsearch.library.summaries import Summaries
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,25 @@ class Templates(ABC):
     def span(self, index: int) -> slice:
         return slice(*self.offsets[index : index + 2].tolist())
 
+    def rows(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those of some templates' residues, end to end."""
+        lengths = self.lengths[indices]
+        ends = lengths.cumsum()
+        return np.arange(ends[-1]) + (self.offsets[indices + 1] - ends).repeat(lengths)
+
+    def residues_of(self, index: int) -> Residues:
+        return self.residues[self.span(index)]
+
+    @cached_property
+    def largest_domain(self) -> NDArray[np.int64]:
+        """(T): how many residues it has."""
+        return largest_domain(self.offsets, self.residues.domain[:])
+
+    @property
+    def summaries(self) -> Summaries | None:
+        """For the prefilter. Only a large library has them."""
+        return None
+
     @property
     @abstractmethod
     def residues(self) -> Residues: ...
@@ -92,6 +113,13 @@ class OneTemplate(Templates):
 
     def describe(self, index: int) -> str:
         return self._description
+
+
+def largest_domain(offsets: NDArray[np.int64], domains: NDArray[np.uint16]) -> NDArray[np.int64]:
+    sizes = np.diff(offsets)
+    for index in np.flatnonzero(np.maximum.reduceat(domains, offsets[:-1])).tolist():
+        sizes[index] = np.bincount(domains[offsets[index] : offsets[index + 1]]).max()
+    return sizes
 
 
 def compress_profile(frequencies: NDArray[np.float32]) -> NDArray[np.uint8]:

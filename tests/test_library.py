@@ -102,16 +102,16 @@ def test_an_interrupted_index_resumes(tmp_path, monkeypatch):
     inputs, made, template = (
         fasta(tmp_path / "t.fasta", a=SUMO, b=UBIQUITIN, c=THIOREDOXIN),
         [],
-        Model.template,
+        Model.templates,
     )
 
-    def interrupted_once(self, protein, threads):
-        made.append(protein.name)
+    def interrupted_once(self, forms, threads):
+        made.append(forms[0].name)
         if made == ["a", "b", "c"]:
             raise KeyboardInterrupt
-        return template(self, protein, threads)
+        return template(self, forms, threads)
 
-    monkeypatch.setattr(Model, "template", interrupted_once)
+    monkeypatch.setattr(Model, "templates", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         index(inputs, tmp_path / "l.h5", threads=1)
     assert not (tmp_path / "l.h5").exists()

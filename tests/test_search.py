@@ -267,9 +267,7 @@ def test_templates_of_any_detail_are_found(kept, tmp_path):
         atoms = yeast.atoms.select(np.isin(yeast.atoms.name, kept or yeast.atoms.name))
         (path := tmp_path / "yeast.pdb").write_text(as_pdb(replace(yeast, atoms=atoms)))
     library = index([path, PROTEASE], tmp_path / "library.h5")
-    assert np.median(library.residues[library.span(0)].detail) == {None: 3, ("CA",): 1, (): 0}.get(
-        kept, 2
-    )
+    assert np.median(library.residues_of(0).detail) == {None: 3, ("CA",): 1, (): 0}.get(kept, 2)
     (result,) = search(CYTOCHROME, library)
     assert (
         result.hits[0].template == "yeast"

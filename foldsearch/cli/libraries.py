@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from foldsearch.cli.shared import Force, Threads, new_app, skipping_errors, write
+from foldsearch.cli.shared import Device, Force, Scheduler, Threads, new_app, skipping_errors, write
 
 if TYPE_CHECKING:
     from foldsearch.library.store import Library
@@ -39,6 +39,8 @@ def index(
         Path | None, Option(metavar="DIR", help="Keep ESM-2's readings here, to reuse.")
     ] = None,
     threads: Threads = None,
+    device: Device = "cpu",
+    scheduler: Scheduler = None,
 ) -> None:
     """Make a library of templates. If interrupted, run it again to resume."""
     from foldsearch import indexing
@@ -47,7 +49,7 @@ def index(
         library = indexing.index(
             inputs, output, labels=labels, names=names, alignments=alignments, trees=trees,
             bundle=bundle, append=append, force=force, threads=threads, cache=cache,
-            on_error=on_error,
+            device=device, scheduler=scheduler, on_error=on_error,
         )  # fmt: skip
         _announce(library)
 

@@ -7,9 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from foldsearch.cli.shared import LibraryOption, Output, Threads, skipping_errors, write
+from foldsearch.cli.shared import (
+    Device,
+    LibraryOption,
+    Output,
+    Scheduler,
+    Threads,
+    skipping_errors,
+    write,
+)
 from foldsearch.library.errors import FoldsearchError
-from foldsearch.library.outputs import check_report
+from foldsearch.library.outputs import check_report, is_ordinary_file
 
 Chain = Annotated[
     str | None, Option(metavar="ID", help="Take only this chain of a structure query.")
@@ -77,10 +85,15 @@ def query(
     all_features: Annotated[
         bool, Option("--all-features", help="Rank with every feature group.")
     ] = False,
+    prefilter: Annotated[
+        bool, Option(help="Above 100,000 templates, scan only those most like the query.")
+    ] = True,
     explain: Explain = False,
     threads: Threads = None,
+    device: Device = "cpu",
+    scheduler: Scheduler = None,
 ) -> None:
-    """Find each protein's best templates."""
+    """Find each protein's best templates. A batch with -o or --html resumes if it is run again."""
     from foldsearch.api import open_library, search
     from foldsearch.outputs import tables, text
     from foldsearch.progress import progress
@@ -102,7 +115,8 @@ def query(
             [name if name == "-" else Path(name) for name in queries], opened, top=top,
             threads=threads, min_probability=min_probability, max_evalue=max_evalue, chain=chain,
             msa=msa, homologs=homologs, exhaustive=exhaustive, all_features=all_features,
-            on_error=on_error,
+            prefilter=prefilter, device=device, scheduler=scheduler, on_error=on_error,
+            resume=next(filter(is_ordinary_file, (output, html)), None),
         )  # fmt: skip
         results = iter(progress(found, "searching", "queries"))
         if (first := next(results, None)) is None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from foldsearch.cli.shared import Force, Threads, write
+from foldsearch.cli.shared import Device, Force, Threads, write
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.outputs import check_new, check_output
 
@@ -85,6 +85,7 @@ def train(
     seed: Annotated[int, Option(min=0, metavar="N", help="For every random choice.")] = 0,
     force: Force = False,
     threads: Threads = None,
+    device: Device = "cpu",
 ) -> None:
     """Train a bundle of all the models. If interrupted, run it again to resume."""
     from foldsearch.library.bundle import Bundle
@@ -100,4 +101,5 @@ def train(
     check_output(output, [scope, homstrad, avoid])
     check_new(output, force=force)
     checkpoint = Checkpoint.parse(model) if model else Bundle.load().checkpoint
-    Pipeline(scope, homstrad, avoid, work, checkpoint, effort, seed, threads).bundle().save(output)
+    pipeline = Pipeline(scope, homstrad, avoid, work, checkpoint, effort, seed, threads, device)
+    pipeline.bundle().save(output)

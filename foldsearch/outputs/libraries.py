@@ -24,7 +24,7 @@ _KINDS = {
 
 def summary(library: Library) -> str:
     library.verify()
-    details = np.maximum.reduceat(library.residues.detail, library.offsets[:-1])
+    details = np.maximum.reduceat(library.residues.detail[:], library.offsets[:-1])
     kinds = (f"{count:,} {name}" for d, name in _KINDS.items() if (count := (details == d).sum()))
     codes = [code for code in library.codes if code]
     classes = [

@@ -66,7 +66,8 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         DETAILED=_DETAILED, blocks=alignment_blocks, class_link=_class_link, entry_link=_entry_link,
         grade=_grade, model=_model, numbered_range=numbered_range, ranges=ranges, runs=_runs,
-        squares=_squares, template_contacts=_template_contacts, zip=zip,
+        squares=_squares, template_contacts=_template_contacts, zip=zip, CONFIDENT=CONFIDENT,
+        LIKELY=LIKELY,
     )  # fmt: skip
     return environment
 

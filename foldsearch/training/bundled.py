@@ -140,14 +140,14 @@ def _most_novel(library: Library) -> list[int]:
     classified = [index for index, code in enumerate(library.codes) if code]
     others = [index for index, code in enumerate(library.codes) if not code]
     lengths = library.lengths[classified]
-    rows = library.residues[np.repeat([bool(code) for code in library.codes], library.lengths)]
+    rows = library.residues[library.rows(np.array(classified))]
     no_letters = np.zeros((1, len(LETTERS)), np.float32)
     targets = ScanTemplates(
         np.cumsum([0, *lengths]), rows.vectors, 0 * rows.environments, no_letters
     )
 
     def closest(index: int, _: int) -> float:
-        own = library.residues[library.span(index)]
+        own = library.residues_of(index)
         scores = scan(ScanQuery(expand(own.vectors), 0 * own.letters), targets)
         return float((scores / length_scale(len(own.letters), lengths)).max())
 

@@ -19,6 +19,7 @@ from foldsearch.features.motifs.substitution import Substitution
 from foldsearch.indexing import build
 from foldsearch.library.bundle import Arrays, Bundle, Weights, fingerprint
 from foldsearch.library.checkpoint import Checkpoint
+from foldsearch.library.devices import CPU, checked_device
 from foldsearch.library.esm import WINDOW, Head, language_model, windows
 from foldsearch.library.evdtree.families import Family
 from foldsearch.library.evdtree.learning import learn
@@ -48,12 +49,13 @@ _log = logging.getLogger(__name__)
 class Pipeline:
     def __init__(
         self, scope: Path, homstrad: Path, avoid: Path | None, work: Path, checkpoint: Checkpoint,
-        effort: float = 1.0, seed: int = 0, threads: int | None = None,
+        effort: float = 1.0, seed: int = 0, threads: int | None = None, device: str = CPU,
     ) -> None:  # fmt: skip
         self.scope, self._homstrad, self._avoid = Scope(scope), homstrad, avoid
         self._checkpoint, self._effort, self._seed = checkpoint, effort, seed
         self._threads, self._cache = threads or usable_cores(), work / "esm"
-        self._language_model = language_model(checkpoint, self._cache)
+        self._language_model = language_model(checkpoint, self._cache, checked_device(device))
+        self._device = device
         self._stages = (
             work / f"stages-{checkpoint.key}-{self.scope.digest}-seed{seed}-effort{effort:g}"
         )
@@ -106,6 +108,13 @@ class Pipeline:
         return self.scope.split("validation")
 
     @cached_property
+    def _halves(self) -> list[list[Protein]]:
+        """The training folds, dealt out by size."""
+        sizes = Counter(group(protein.sccs, 2) for protein in self._train)
+        half_of = {fold: rank % 2 for rank, (fold, _) in enumerate(sizes.most_common())}
+        return [[p for p in self._train if half_of[group(p.sccs, 2)] == half] for half in (0, 1)]
+
+    @cached_property
     def _library(self) -> Library:
         path = self._stages / "library.h5"
         sources = [Library(path)] if path.exists() else []
@@ -127,7 +136,7 @@ class Pipeline:
         bundle = Bundle(
             self._checkpoint,
             heads,
-            self._stage("encoder", self._encoder),
+            self._stage("encoder", lambda: self._encoder(self._train)),
             self._stage("distance-map", lambda: self._distance_map(heads)),
             Trees.untrained(),
             Weights(),
@@ -180,7 +189,7 @@ class Pipeline:
             sample = rng.choice(
                 len(usable), min(len(usable), self._scaled(_HEAD_PROTEINS)), replace=False
             )
-            uncached = language_model(self._checkpoint, None)
+            uncached = language_model(self._checkpoint, None, self._device)
             return json.dumps(
                 choose_heads(uncached, [usable[k] for k in sample], every, _HEADS, rng)
             )
@@ -200,7 +209,7 @@ class Pipeline:
         for _ in progress(readings, "embedding", "sequences", len(pieces)):
             pass
 
-    def _encoder(self) -> Arrays:
+    def _encoder(self, proteins: list[Protein]) -> Arrays:
         @cache
         def states(protein: Protein) -> NDArray[np.float16]:
             read = self._language_model.read
@@ -208,7 +217,7 @@ class Pipeline:
                 [read(protein.sequence[w.span]).states[w.kept] for w in windows(len(protein))]
             )
 
-        sampler = PairSampler(self._train, self.scope.sccs, self.scope.alignments, self._rng())
+        sampler = PairSampler(proteins, self.scope.sccs, self.scope.alignments, self._rng())
         return EncoderTraining(sampler, self.scope.truths, states).run(self._scaled(_ENCODER_STEPS))
 
     def _distance_map(self, heads: list[Head]) -> Arrays:

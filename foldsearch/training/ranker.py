@@ -47,13 +47,12 @@ def collect(
     groups: Sequence[str],
     threads: int | None,
 ) -> Examples:
-    scanner, templates = Scanner(library, model.bundle), list(library.names)
+    scanner, templates = Scanner(library, model), list(library.names)
     judge, names = Judge(dict(zip(templates, library.codes, strict=True))), {}
 
     def shortlisted(protein: Protein, _: int) -> Judged:
         threader = Threader(model.query(protein), model.bundle)
-        scores = scanner.scores(threader.query)
-        best = scanner.order(scores)[:_CANDIDATES]
+        best, scores = scanner.shortlist(threader.query, _CANDIDATES)
         pairs = align_candidates(threader, scanner.gather(threader, best, scores))
         by_group = {group: GROUPS[group](pairs) for group in groups}
         names.update({group: list(features) for group, features in by_group.items()})

@@ -1,0 +1,73 @@
+"""Arrays too long to check whole or to keep in memory: each read is checked by itself.
+
+Such an array comes with the checksum of everything before each block of rows. A CRC can be
+carried on from any of those, so one call checks any run of blocks.
+"""
+
+import os
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK = 64
+_LONG_READ = 1024
+"""Blocks. A read of so many is checked only the first time."""
+
+
+def running_checksums(array: NDArray[Any]) -> NDArray[np.uint32]:
+    data, step, sums = array.data.cast("B"), BLOCK * array[:1].nbytes, [0]
+    for start in range(0, len(data), step):
+        sums.append(zlib.crc32(data[start : start + step], sums[-1]))
+    return np.array(sums, np.uint32)
+
+
+@dataclass(frozen=True)
+class BlockArray:
+    """Can be indexed by a slice or by rows. It reads the file, since pages that were mapped
+    would stay resident.
+    """
+
+    descriptor: int
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    checksums: NDArray[np.uint32]
+    accepted: Callable[[NDArray[Any]], NDArray[Any]]
+    """Is passed what was read, and may refuse it."""
+    damaged: Callable[[], Exception]
+    _sound: set[tuple[int, int]] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[Any]:
+        if isinstance(rows, slice):
+            return self.runs(*np.array(rows.indices(len(self))[:2])[:, None])
+        breaks = np.flatnonzero(np.diff(rows) != 1)
+        return self.runs(rows[np.append(0, breaks + 1)], rows[np.append(breaks, -1)] + 1)
+
+    def runs(self, starts: NDArray[np.integer], stops: NDArray[np.integer]) -> NDArray[Any]:
+        """The rows from each start to its stop, end to end."""
+        width = self.dtype.itemsize * int(np.prod(self.shape[1:]))
+        firsts, lasts = starts // BLOCK, -(-stops // BLOCK)
+        skipped = (starts - firsts * BLOCK) * width
+        plan = np.column_stack([
+            self.offset + firsts * BLOCK * width,
+            (np.minimum(lasts * BLOCK, len(self)) - firsts * BLOCK) * width,
+            self.checksums[firsts], self.checksums[lasts],
+            skipped, skipped + (stops - starts) * width,
+        ])  # fmt: skip
+        pieces = []
+        for place, size, before, after, start, stop in plan.tolist():
+            data = os.pread(self.descriptor, size, place)
+            if (place, len(data)) not in self._sound and zlib.crc32(data, before) != after:
+                raise self.damaged()
+            if size > _LONG_READ * BLOCK * width:
+                self._sound.add((place, size))
+            pieces.append(memoryview(data)[start:stop])
+        joined = pieces[0] if len(pieces) == 1 else b"".join(pieces)
+        return self.accepted(np.frombuffer(joined, self.dtype).reshape(-1, *self.shape[1:]))
