@@ -17,7 +17,7 @@ from foldsearch.library.encoder import template_gaps
 from foldsearch.library.model import Query
 from foldsearch.library.network import Layers
 from foldsearch.library.template import Residues
-from foldsearch.library.vectors import expand
+from foldsearch.library.vectors import DIMENSIONS, expand
 
 _LEAST_IN_A_DOMAIN = 15
 _LEAST_LOCAL = 0.05
@@ -42,16 +42,21 @@ class Threader:
     def map(self) -> MapScores:
         return MapScores.of(self.query.pairs)
 
+    @cached_property
+    def _unweighted(self) -> NDArray[np.float32]:
+        """(L, 54): what multiplies a template residue's vector, a one, and its EvDTree scores."""
+        encoding, letters = self.query.encoding, np.eye(len(LETTERS))[self.query.protein.codes]
+        return np.hstack([encoding.aligning, encoding.offset, letters], dtype=np.float32)
+
     def scores(
         self, residues: Residues, mixture: Mixture, spans: Iterable[slice] = (slice(None),)
     ) -> Iterator[tuple[NDArray[np.float32], Gaps]]:
         """For each template among the residues: the log-odds of each cell, from the learned
         vectors and EvDTree, and the gap costs.
         """
+        weights = np.array([mixture.learned, mixture.evdtree], np.float32)
         encoding = self.query.encoding
-        learned = mixture.learned * np.hstack([encoding.aligning, encoding.offset])
-        letters = np.eye(len(LETTERS))[self.query.protein.codes]
-        ours = np.hstack([learned, mixture.evdtree * letters], dtype=np.float32)
+        ours = self._unweighted * weights.repeat([DIMENSIONS + 1, len(LETTERS)])
         ones, profiles = (
             np.ones((len(residues.vectors), 1), np.float32),
             self.bundle.trees.letter_scores,

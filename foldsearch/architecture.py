@@ -15,6 +15,7 @@ _TOO_SHORT = f"too short: a search needs at least {SHORTEST_QUERY} known residue
 
 
 def search_protein(engine: Engine, protein: Protein, options: Options, threads: int = 1) -> Result:
+    engine.scanner.warm_up()
     regions, of_whole, flags = [], [], []
     secondary = np.full(len(protein), -1)
     for part, is_region in Divider(engine, protein, options, threads).parts():

@@ -1,6 +1,7 @@
 """Sharing a stream of jobs among the workers of a Dask cluster."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -15,6 +16,7 @@ from foldsearch.library.parallel import JOBS_A_THREAD, Job, Outcome, in_order, o
 _FEWEST_THREADS = 16
 """Jobs for so many are always waiting, which lets a cluster that adapts see a reason to grow."""
 _SECONDS_BETWEEN_COUNTS = 5
+_unpacking = threading.Lock()
 
 
 def spread(
@@ -69,7 +71,9 @@ def _on_cluster(
 
 
 def _do(packed: bytes, job: Any) -> Any:
-    return _unpacked(packed)(job, 1)
+    with _unpacking:
+        work = _unpacked(packed)
+    return work(job, 1)
 
 
 @lru_cache(2)

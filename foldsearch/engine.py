@@ -19,7 +19,7 @@ from foldsearch.ranking import DEFAULT, FULL, STRUCTURE, Ranker
 from foldsearch.results import Alignment, Hit
 from foldsearch.shortlist import Scanner
 
-SHORTLIST = 200
+SHORTLIST = 100
 _AT_ONCE = 500
 """Candidates whose features are computed together; it bounds the memory of a long shortlist."""
 

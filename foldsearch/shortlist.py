@@ -1,7 +1,9 @@
 """The first stage of a search: scan the library, and gather the best templates for the second."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
+from threading import Thread
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +11,11 @@ from numpy.typing import NDArray
 from foldsearch.features.pairs import Candidates
 from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
 from foldsearch.features.threader import Threader
+from foldsearch.library.alphabet import encode
+from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.model import Model, Query
 from foldsearch.library.template import Templates
+from foldsearch.library.vectors import DIMENSIONS
 
 PASSED = 6000
 """Domains that the prefilter passes: at least these, and as many for each million templates."""
@@ -21,8 +26,20 @@ _RESIDUES_AT_ONCE = 4_000_000
 class Scanner:
     def __init__(self, library: Templates, model: Model) -> None:
         self.library, self._device = library, model.device
-        bundle = model.bundle
+        self._is_cold, bundle = True, model.bundle
         self._substitutions = np.float32(bundle.weights.scan_evdtree) * bundle.trees.letter_scores
+
+    def warm_up(self) -> None:
+        """Open the library's arrays and load the kernel in the background, while ESM-2 loads."""
+        if self._is_cold:
+            self._is_cold = False
+            Thread(target=self._load).start()
+
+    def _load(self) -> None:
+        with suppress(FoldsearchError):  # The search will meet it again.
+            nothing = ScanQuery(np.zeros((1, DIMENSIONS), np.float32), encode("A"))
+            scan(nothing, next(self._batches(np.arange(1))))
+            _ = self.library.summaries, self.library.largest_domain, self.library.profiles
 
     def shortlist(
         self, query: Query, count: int, threads: int = 1, *, prefilter: bool = True

@@ -137,6 +137,8 @@ class LanguageModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # The graph is written fused, so looking for more to fuse would only delay the start.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # It would keep a plan for every length.
         return onnxruntime.InferenceSession(
             converted(self.checkpoint), options, ["CPUExecutionProvider"]

@@ -87,7 +87,9 @@ def write_library(
             for name, array in _prefilter(spools, offsets["templates"]).items():
                 writer.array(f"prefilter/{name}", array)
             for name, spool in spools.items():
-                writer.array(name, spool.array(), compressed=compact and "residues/" in name)
+                # The vectors would hardly shrink, and every search would wait for them.
+                shrinks = name.startswith("residues/") and name != "residues/vectors"
+                writer.array(name, spool.array(), compressed=compact and shrinks)
                 spool.close()
 
 
