@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.speed import timed
+from benchmarks.timing import timed
 from foldsearch.library.formats.labels import read_codes
 from foldsearch.library.inputs import read_proteins
 

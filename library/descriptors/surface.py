@@ -46,9 +46,10 @@ def surface(atoms: Atoms) -> Surface:
     radius = np.full(len(atoms.name), _SIDE_CHAIN_RADIUS + _WATER, np.float32)
     for name, size in _RADII.items():
         radius[atoms.name == name] = size + _WATER
-    near = KDTree(atoms.position).query_pairs(2 * radius.max(), output_type="ndarray")
+    near = KDTree(atoms.position, 32).query_pairs(2 * radius.max(), output_type="ndarray")
     atom, partner = np.concatenate([near, near[:, ::-1]]).T
-    order = np.argsort(atom, kind="stable")
+    # NumPy sorts small integers by their digits, in linear time.
+    order = np.argsort(atom.astype(np.min_scalar_type(len(radius))), kind="stable")
     atom, partner = atom[order], partner[order]
     starts = np.searchsorted(atom, np.arange(len(radius) + 1))
     open_points, covered = _cover(atoms.position, radius, atoms.residue, starts, partner, _sphere())

@@ -12,20 +12,18 @@ from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.formats.fasta import LONGEST_SEQUENCE
 from foldsearch.library.protein import Atoms, Protein
 
-_MMCIF = re.compile(r"^\s*data_", re.MULTILINE | re.IGNORECASE)
-_PDB = re.compile(r"^ *(?:ATOM  |HETATM|HEADER |CRYST1 ).*\d", re.MULTILINE)
-_LIGAND_WITHOUT_POSITION = re.compile(rb"^HETATM.{0,24}$", re.MULTILINE)
+# A line's start is written as a line feed, which is found many times as fast as `^` is.
+_MMCIF = re.compile(r"\n[^\S\n]*(?i:data_)")
+_PDB = re.compile(r"\n *(?:ATOM  |HETATM|HEADER |CRYST1 ).*\d")
+_LIGAND_WITHOUT_POSITION = re.compile(rb"\nHETATM.{0,24}(?=\n)")
 _INDENTED_ATOM = re.compile(rb"\n[ \t]+ATOM  +\d")
-_PREDICTED = re.compile(
-    r"^(?:_ma_qa_metric|(?:TITLE|REMARK).*(?:ALPHAFOLD|ESMFOLD|PLDDT))", re.MULTILINE
-)
+_PREDICTED = re.compile(r"\n(?:_ma_qa_metric|(?:TITLE|REMARK).*(?:ALPHAFOLD|ESMFOLD|PLDDT))")
 _EXPERIMENTAL = re.compile(
-    r"^(?:EXPDTA|_exptl\.method|REMARK   2 RESOLUTION\.) +(?!.?THEORETICAL|NOT APPL)\S",
-    re.MULTILINE,
+    r"\n(?:EXPDTA|_exptl\.method|REMARK   2 RESOLUTION\.) +(?!.?THEORETICAL|NOT APPL)\S"
 )
-_ASTRAL_CLASS = re.compile(r"^REMARK  99 ASTRAL SCOPe?-sccs: ([a-l](?:\.\d+){3})", re.MULTILINE)
+_ASTRAL_CLASS = re.compile(r"\nREMARK  99 ASTRAL SCOPe?-sccs: ([a-l](?:\.\d+){3})")
 _LOWEST_PLDDT = 70
-_HEAVY_ATOM = re.compile(r"[CNOS]")
+_HEAVY_ELEMENTS = tuple("CNOS")
 _RENAMED = {"SE": "SD", "OT1": "O", "OC1": "O", "O1": "O", "OT2": "OXT", "OC2": "OXT", "O2": "OXT"}
 # Force fields name protonation states, and the PDB has given some of those names to ligands.
 _STATES = {"H": "HID HIE HIP HSD HSE HSP", "C": "CYX CYM", "D": "ASH", "E": "GLH", "K": "LYN"}
@@ -33,7 +31,9 @@ _STATE_LETTERS = {name: letter for letter, names in _STATES.items() for name in 
 
 
 def is_structure(text: str) -> bool:
-    return not text.lstrip().startswith(">") and bool(_PDB.search(text) or _MMCIF.search(text))
+    if text.lstrip().startswith(">"):
+        return False
+    return any(kind.search("\n" + text) for kind in (_PDB, _MMCIF))
 
 
 def read_structure(text: str, name: str, only: str | None = None) -> list[Protein]:
@@ -62,7 +62,7 @@ def read_chains(text: str, name: str) -> list[Protein]:
 
 def _chains(text: str, name: str) -> list[tuple[Protein, str]]:
     """The chains, each with the full sequence that the file declares for it, if any."""
-    structure = _parse(text)
+    structure, text = _parse(text), "\n" + text
     says_predicted = bool(_PREDICTED.search(text))
     may_be_predicted = not _EXPERIMENTAL.search(text) and (
         says_predicted or not structure.cell.is_crystal()
@@ -88,13 +88,13 @@ def _chains(text: str, name: str) -> list[tuple[Protein, str]]:
 def _parse(text: str) -> gemmi.Structure:
     data = text.encode("ascii", "replace") + b"\n"
     try:
-        if _MMCIF.search(text):
+        if _MMCIF.search("\n" + text):
             structure = gemmi.make_structure_from_block(gemmi.cif.read_string(data)[0])
         else:
             # Old files number their lines in columns 73 to 80, where new ones put the element.
-            if _INDENTED_ATOM.search(b"\n" + data):
+            if _INDENTED_ATOM.search(data := b"\n" + data):
                 raise ValueError("an ATOM record doesn't start its line")
-            data = _LIGAND_WITHOUT_POSITION.sub(b"", data)
+            data = _LIGAND_WITHOUT_POSITION.sub(b"\n", data)[1:]
             structure = gemmi.read_pdb_string(data, max_line_length=72)
     except (ValueError, RuntimeError) as error:
         raise FoldsearchError(f"not a valid structure ({' '.join(str(error).split())})") from error
@@ -153,16 +153,15 @@ def _looks_predicted(
 
 
 def _protein(name: str, chain: str, residues: list[gemmi.Residue]) -> Protein:
-    owners, names, positions = zip(
-        *(
-            (index, _RENAMED.get(atom.name, atom.name), atom.pos.tolist())
-            for index, residue in enumerate(residues)
-            for atom in residue
-            if _HEAVY_ATOM.match(atom.name)
-        ),
-        strict=True,
+    sizes = list(map(len, residues))
+    every = [residue[k] for residue, size in zip(residues, sizes, strict=True) for k in range(size)]
+    names = [atom.name for atom in every]
+    heavy = [k for k, each in enumerate(names) if each.startswith(_HEAVY_ELEMENTS)]
+    atoms = Atoms(
+        np.arange(len(residues), dtype=np.int32).repeat(sizes)[heavy],
+        np.array([_RENAMED.get(names[k], names[k]) for k in heavy]),
+        np.array([every[k].pos.tolist() for k in heavy], np.float32),
     )
-    atoms = Atoms(np.array(owners, np.int32), np.array(names), np.array(positions, np.float32))
     if not (np.abs(atoms.position) < 1e6).all():
         raise FoldsearchError(f"chain {chain} has an atom without proper coordinates")
     return Protein(
