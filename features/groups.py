@@ -8,11 +8,14 @@ from foldsearch.features import sequence_groups, structure_groups
 from foldsearch.features.aligner import align
 from foldsearch.features.pairs import AlignedPairs, Candidates, FeatureGroup, Features, squashed
 from foldsearch.features.threader import Threader
+from foldsearch.library.network import softmax
+from foldsearch.library.protein import STRAND
 from foldsearch.library.vectors import expand
 
 # Folds are alike as wholes, so the alignments that rank them are drawn out past their best part.
 _REACH_FURTHER = 1.0
 _USUAL_SUPPORT = 0.9
+_LONG_GAP = 12
 
 
 def align_candidates(threader: Threader, candidates: Candidates) -> AlignedPairs:
@@ -46,14 +49,30 @@ def alignment_features(pairs: AlignedPairs) -> Features:
     """The learned alignment's scores, and how much of each protein it takes in."""
     length = len(pairs.query)
     theirs = expand(pairs.candidates.residues.vectors[pairs.in_templates])
-    likeness = pairs.total(
-        np.einsum("nk,nk->n", pairs.query.encoding.vectors[pairs.in_query], theirs)
-    )
+    products = np.einsum("nk,nk->n", pairs.query.encoding.vectors[pairs.in_query], theirs)
+    likeness = pairs.total(products)
     return {name: squashed(score / pairs.scale) for name, score in pairs.scores.items()} | {
         "likeness": likeness / (pairs.counts + 5),
         "likeness_overall": likeness / np.sqrt(length * pairs.lengths),
+        "likeness_of_best": pairs.total((products - 0.5).clip(0)) / (pairs.counts + 20),
         "query_coverage": pairs.counts / length,
         "template_coverage": pairs.counts / pairs.lengths,
+    }
+
+
+def topology_features(pairs: AlignedPairs) -> Features:
+    """What the alignment leaves out. Look-alike folds differ by a few strands or a long insert."""
+    steps = np.diff([pairs.in_query, pairs.in_templates], prepend=0).max(axis=0)
+    steps[np.diff(pairs.owner, prepend=-1) > 0] = 1
+    ours = softmax(pairs.query.encoding.secondary)[:, STRAND]
+    theirs = pairs.candidates.residues.secondary == STRAND
+    their_total = pairs.template_means(theirs[:, None])[:, 0] * pairs.lengths
+    return {
+        "gaps": -pairs.total(steps > 1) / (pairs.counts + 20),
+        "long_gaps": -np.log1p(pairs.total(steps > _LONG_GAP)),
+        "query_strands_aligned": (pairs.total(ours[pairs.in_query]) + 3) / (ours.sum() + 3),
+        "template_strands_aligned": (pairs.total(theirs[pairs.in_templates]) + 3)
+        / (their_total + 3),
     }
 
 
@@ -72,6 +91,8 @@ def evdtree_features(pairs: AlignedPairs) -> Features:
 GROUPS: dict[str, FeatureGroup] = {
     "scan": scan_features,
     "alignment": alignment_features,
+    "topology": topology_features,
+    "conservation": sequence_groups.conservation_features,
     "evdtree": evdtree_features,
     "distance map": structure_groups.distance_map_features,
     "local structure": structure_groups.local_structure_features,
@@ -82,7 +103,7 @@ GROUPS: dict[str, FeatureGroup] = {
     "profile-profile": sequence_groups.profile_profile_features,
     "motifs": sequence_groups.motif_features,
 }
-DEFAULT_GROUPS = ("scan", "alignment", "evdtree", "distance map")
+DEFAULT_GROUPS = ("scan", "alignment", "topology", "conservation", "evdtree", "distance map")
 """The others cost time and add nothing to these, unless the query comes with an alignment."""
 
 

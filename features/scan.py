@@ -175,8 +175,8 @@ def _scan_groups(
                 table_rows[lane] = environment if column < lengths[lane] else len(table) - 1
             _rows_to_lanes(vectors, residues, 0, words)  # type: ignore[call-arg]
             for block in range(_TABLE_WIDTH // _BLOCK):
-                _rows_to_lanes(table, table_rows, block, by_letter)  # type: ignore[call-arg]
-            _sweep_column(rows, codes, words, by_letter, state)  # type: ignore[call-arg]
+                _rows_to_lanes(table, table_rows, block, by_letter)
+            _sweep_column(rows, codes, words, by_letter, state)
         best[group] = state[-1, : len(group)]
 
 

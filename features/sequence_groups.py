@@ -36,6 +36,13 @@ def composition_features(pairs: AlignedPairs) -> Features:
     return features
 
 
+def conservation_features(pairs: AlignedPairs) -> Features:
+    """The odds of the template's letters in the query's profile, along our alignment."""
+    log_odds = _log_odds(pairs.query.profile, pairs) @ _ONE_HOT.T
+    aligned = log_odds[pairs.in_query, pairs.template_codes[pairs.in_templates]]
+    return {"profile_aligned": squashed(pairs.total(aligned) / pairs.scale)}
+
+
 def sequence_features(pairs: AlignedPairs) -> Features:
     """BLOSUM62 alignments of the two sequences."""
     rows = (substitution_matrix("BLOSUM62") * np.float32(_HALF_BIT))[pairs.query.protein.codes]

@@ -23,7 +23,7 @@ def search_protein(engine: Engine, protein: Protein, options: Options, threads: 
         places = range(min(options.top, len(ranking.templates)))
         hits = [engine.hit(ranking, k, protein, positions) for k in places]
         if is_region:
-            contacts = np.argwhere(np.triu(query.pairs.within(SHOWN_CONTACT), 4) > LIKELY)
+            contacts = np.argwhere(np.triu(query.pairs.within(SHOWN_CONTACT), 4) > 0.5)
             regions.append(Region(positions, hits, positions[contacts]))
         else:
             of_whole = hits

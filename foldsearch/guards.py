@@ -13,7 +13,7 @@ _ENTROPIES = (2.35, 2.55)
 """Of ESM-2's profile, in nats: nine in ten real domains are under the second, and no more than
 one in ten shuffled ones.
 """
-_DOUBT, _BEYOND_DOUBT = 3.5, (8.0, 14.0)
+_DOUBT, _BEYOND_DOUBT = 4.0, (8.0, 14.0)
 """What a decision loses at most, and the decisions over which that fades to nothing."""
 
 

@@ -56,7 +56,11 @@ def journal_for(output: Path) -> Iterator[Journal]:
     """The journal lies beside the output. It stays only if the block fails with work done."""
     path, is_needless = output.with_name(f".{output.name}.unfinished"), False
     try:
-        connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        # An output has one writer, and the file systems of clusters often have no locks.
+        address = f"{path.absolute().as_uri()}?nolock=1"
+        connection = sqlite3.connect(
+            address, uri=True, isolation_level=None, check_same_thread=False
+        )
         with closing(connection):
             journal = Journal(connection)
             try:

@@ -15,6 +15,8 @@ former for a query whose structure is known.
 """
 
 Array = NDArray[Any]
+_AT_ONCE = 500
+"""Pairs. Training has half a million, which would take gigabytes together."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,16 @@ class Svm:
         table = np.column_stack([features[name] for name in self.features.astype(str)])
         standard = (table - self.centre) / self.spread
         x = (standard * self.reach).astype(np.float32)
+        pieces = np.split(x, range(_AT_ONCE, len(x), _AT_ONCE))
+        return np.asarray(
+            standard @ self.linear + np.concatenate(list(map(self._gaussian, pieces)))
+        )
+
+    def _gaussian(self, x: Array) -> Array:
         exponent = x @ (2 * self.support.T)
         exponent -= (x**2).sum(axis=1)[:, None]
         exponent -= (self.support**2).sum(axis=1)
-        return np.asarray(standard @ self.linear + np.exp(exponent.clip(-60)) @ self.coefficients)
+        return np.exp(exponent.clip(-60)) @ self.coefficients
 
 
 @dataclass(frozen=True)

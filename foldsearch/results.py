@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 CONFIDENT = 0.95
 """The probability from which we call a hit confident."""
-LIKELY = 0.5
+LIKELY = 0.75
+"""The probability from which a hit is worth following: about three others would score as well."""
 SHOWN_CONTACT = 10.0
 """Å between C-alpha atoms."""
 

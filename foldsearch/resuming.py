@@ -62,7 +62,7 @@ def _result(record: dict[str, Any], query: Protein, library: Library) -> Result:
     def with_hits(holder: dict[str, Any]) -> dict[str, Any]:
         return holder | {"hits": [hits[place] for place in holder["hits"]]}
 
-    parts = {
+    parts: dict[str, Any] = {
         "query": query,
         "regions": [Region(**with_hits(region)) for region in record["regions"]],
         "flags": [Flag(**flag | {"kind": Kind(flag["kind"])}) for flag in record["flags"]],

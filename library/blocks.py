@@ -8,6 +8,8 @@ import os
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import repeat
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -54,20 +56,19 @@ class BlockArray:
         """The rows from each start to its stop, end to end."""
         width = self.dtype.itemsize * int(np.prod(self.shape[1:]))
         firsts, lasts = starts // BLOCK, -(-stops // BLOCK)
-        skipped = (starts - firsts * BLOCK) * width
-        plan = np.column_stack([
-            self.offset + firsts * BLOCK * width,
-            (np.minimum(lasts * BLOCK, len(self)) - firsts * BLOCK) * width,
-            self.checksums[firsts], self.checksums[lasts],
-            skipped, skipped + (stops - starts) * width,
-        ])  # fmt: skip
-        pieces = []
-        for place, size, before, after, start, stop in plan.tolist():
-            data = os.pread(self.descriptor, size, place)
-            if (place, len(data)) not in self._sound and zlib.crc32(data, before) != after:
+        places = (self.offset + firsts * BLOCK * width).tolist()
+        sizes = ((np.minimum(lasts * BLOCK, len(self)) - firsts * BLOCK) * width).tolist()
+        # A search reads thousands of runs, so the loops over them are left to `map`.
+        read = list(map(os.pread, repeat(self.descriptor), sizes, places))
+        extent = (places[0], len(read[0])) if len(read) == 1 else None
+        if extent not in self._sound:
+            sums = list(map(zlib.crc32, read, self.checksums[firsts].tolist()))
+            if sums != self.checksums[lasts].tolist():
                 raise self.damaged()
-            if size > _LONG_READ * BLOCK * width:
-                self._sound.add((place, size))
-            pieces.append(memoryview(data)[start:stop])
+            if extent and extent[1] > _LONG_READ * BLOCK * width:
+                self._sound.add(extent)
+        edges = (((rows - firsts * BLOCK) * width).tolist() for rows in (starts, stops))
+        views: list[Any] = [memoryview(data) for data in read]
+        pieces: list[Any] = list(map(getitem, views, map(slice, *edges)))
         joined = pieces[0] if len(pieces) == 1 else b"".join(pieces)
         return self.accepted(np.frombuffer(joined, self.dtype).reshape(-1, *self.shape[1:]))

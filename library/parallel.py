@@ -3,9 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -46,10 +46,10 @@ def in_order(
 
 
 def outcomes(
-    submit: Callable[[Job], Future[Outcome]], jobs: Iterable[Job], ahead: Callable[[], int]
-) -> Iterator[Outcome]:
-    """In the order of the jobs, of which at most `ahead()` wait at a time."""
-    running: deque[Future[Outcome]] = deque()
+    submit: Callable[[Job], Any], jobs: Iterable[Job], ahead: Callable[[], int]
+) -> Iterator[Any]:
+    """In the order of the jobs, of which at most `ahead()` wait. `submit` gives a future."""
+    running: deque[Any] = deque()
     for job in jobs:
         running.append(submit(job))
         while running and (running[0].done() or len(running) > ahead()):

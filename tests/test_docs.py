@@ -1,5 +1,6 @@
 """Runs what the README and the tutorial tell users to type, and checks what they would install."""
 
+import os
 import re
 import shlex
 import shutil
@@ -11,6 +12,8 @@ import pytest
 from typer.main import get_command
 
 from foldsearch.cli import app
+from foldsearch.library.bundle import Bundle
+from foldsearch.library.checkpoint import converted
 from tests.conftest import ROOT
 
 
@@ -68,7 +71,19 @@ def test_a_wheel_searches_from_outside_the_checkout(tmp_path):
         if path.is_file()
     }
 
+    # Even root can't write a cache where a file has its folder's name, so this is as if read-only.
+    for package in (tmp_path / "site").rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    settings = os.environ | {
+        "FOLDSEARCH_CACHE": str(converted(Bundle.load().checkpoint).parent),
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "NUMBA_DEBUG_CACHE": "1",
+    }
     program = "import foldsearch.cli as cli; print(cli.__file__); cli.main()"
     command = [sys.executable, "-c", program, "query", ROOT / "examples" / "query.fasta"]
-    printed = subprocess.check_output(command, cwd=tmp_path / "site", text=True)
-    assert printed.startswith(str(tmp_path / "site")) and "probability" in printed
+    first, second = (
+        subprocess.check_output(command, cwd=tmp_path / "site", env=settings, text=True)
+        for _ in range(2)
+    )
+    assert first.startswith(str(tmp_path / "site")) and "probability" in first
+    assert "data saved" in first and "data saved" not in second, "nothing compiles twice"

@@ -20,6 +20,7 @@ from foldsearch.library.homologs import digitised
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
 from foldsearch.progress import progress
+from foldsearch.results import LIKELY
 
 _SIGNIFICANT = 1e-5
 """The P-value of a match to an HMM. Unlike an E-value, it doesn't depend on the other sequences."""
@@ -105,7 +106,7 @@ class FunctionalDomains(_Remembering):
         if self.hmms is None:
             proteins = (Protein(str(k), sequence.upper()) for k, sequence in enumerate(sequences))
             results = search(
-                proteins, self.library, top=20, threads=self.threads, min_probability=0.5
+                proteins, self.library, top=20, threads=self.threads, min_probability=LIKELY
             )
             return ({hit.template for hit in result.every_hit} for result in results)
         found: list[set[str]] = [set() for _ in sequences]

@@ -91,9 +91,7 @@ def to_dataframe(
 
 
 def coverage(result: Result) -> float:
-    """The share of the query that the regions' best hits align, where those are more likely than
-    not.
-    """
+    """The share of the query that the regions' best hits align, where those are likely."""
     likely = [
         r.hits[0].alignment.pairs[:, 0]
         for r in result.regions

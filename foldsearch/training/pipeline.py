@@ -5,7 +5,8 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ from foldsearch.library.parallel import in_order, usable_cores
 from foldsearch.library.protein import Protein
 from foldsearch.library.store import Library
 from foldsearch.progress import progress
+from foldsearch.ranking import DEFAULT, FULL, STRUCTURE
 from foldsearch.training import ranker
 from foldsearch.training.distance_map import train_distance_map
 from foldsearch.training.encoder import EncoderTraining
@@ -43,6 +45,9 @@ from foldsearch.trees import collect_examples
 
 _HEADS, _HEAD_PROTEINS = 48, 100
 _ENCODER_STEPS, _MAP_STEPS = 450, 5000
+_TRAINING_QUERY_EVERY = 3
+_SPARSER, _FEW = 4, 20
+"""The rankers that few searches use get one query in so many, unless that leaves too few."""
 _log = logging.getLogger(__name__)
 
 
@@ -63,41 +68,55 @@ class Pipeline:
         torch.set_num_threads(self._threads)
 
     def bundle(self) -> Bundle:
-        of_sequences, of_structures = (
-            self.examples(GROUPS),
-            self.examples(DEFAULT_GROUPS, structures=True),
-        )
+        examples = {
+            DEFAULT: self.examples(DEFAULT_GROUPS),
+            FULL: self.examples(GROUPS, every=_SPARSER),
+            STRUCTURE: self.examples(DEFAULT_GROUPS, every=_SPARSER, structures=True),
+        }
         _log.info("fitting the rankers")
+        rankers: Arrays = {}
+        for name, each in examples.items():
+            rankers |= each.ranker(self._rng()).to_arrays(name)
+        families = (*self._families("train"), *self._families("validation"))
         fitted = [
             *self._train,
             *self._validation,
-            *(
-                m.protein
-                for s in ("train", "validation")
-                for f in self._families(s)
-                for m in f.members
-            ),
+            *(m.protein for f in families for m in f.members),
         ]
-        return replace(
-            self._model.bundle,
-            ranker=ranker.fit_rankers(of_sequences, of_structures, self._rng()),
-            seen=np.unique(
-                np.array([fingerprint(protein.sequence) for protein in fitted], np.uint64)
-            ),
-        )
+        seen = np.unique(np.array([fingerprint(protein.sequence) for protein in fitted], np.uint64))
+        return replace(self._model.bundle, ranker=rankers, seen=seen)
 
-    def examples(self, groups: Collection[str], *, structures: bool = False) -> ranker.Examples:
-        """The validation domains against a library without the test split."""
-        if structures:
-            queries = [protein for protein in self._validation if protein.atoms is not None][::2]
-        else:
-            queries = [Protein(p.name, p.sequence, sccs=p.sccs) for p in self._validation]
-        _log.info(
-            "searching with %d validation %s",
-            len(queries),
-            "structures" if structures else "sequences",
-        )
-        return ranker.collect(queries, self._library, self._model, list(groups), self._threads)
+    def examples(
+        self, groups: Collection[str], every: int = 1, *, structures: bool = False
+    ) -> ranker.Examples:
+        """Searches, each with an encoder that has not seen its query's fold."""
+        parts = []
+        for held_out, library, model in self._trials:
+            if structures:
+                queries = [protein for protein in held_out if protein.atoms is not None]
+            else:
+                queries = [Protein(p.name, p.sequence, sccs=p.sccs) for p in held_out]
+            queries = queries[:: every if len(queries) > _FEW * every else 1]
+            _log.info(
+                "searching with %d %s", len(queries), "structures" if structures else "sequences"
+            )
+            parts.append(ranker.collect(queries, library, model, list(groups), self._threads))
+        return replace(parts[0], judged=[judged for part in parts for judged in part.judged])
+
+    @cached_property
+    def _trials(self) -> list[tuple[list[Protein], Library, Model]]:
+        """Queries, with a library and a model to search it by.
+
+        Validation alone has too few large folds to calibrate on, so each half of the training
+        folds is also searched, with an encoder that learnt from the other half.
+        """
+        trials = [(self._validation, self._library("library", self._model), self._model)]
+        for half, (held_out, seen) in enumerate(permutations(self._halves)):
+            encoder = self._stage(f"encoder-without-{half}", partial(self._encoder, seen))
+            model = self._running(replace(self._model.bundle, encoder=encoder))
+            library = self._library(f"library-without-{half}", model)
+            trials.append((held_out[::_TRAINING_QUERY_EVERY], library, model))
+        return trials
 
     @cached_property
     def _train(self) -> list[Protein]:
@@ -114,19 +133,15 @@ class Pipeline:
         half_of = {fold: rank % 2 for rank, (fold, _) in enumerate(sizes.most_common())}
         return [[p for p in self._train if half_of[group(p.sccs, 2)] == half] for half in (0, 1)]
 
-    @cached_property
-    def _library(self) -> Library:
-        path = self._stages / "library.h5"
+    def _library(self, name: str, model: Model) -> Library:
+        path = self._stages / f"{name}.h5"
         sources = [Library(path)] if path.exists() else []
-        build(
-            path,
-            [*self._validation, *self._train],
-            self._model,
-            {},
-            sources=sources,
-            threads=self._threads,
-        )
+        proteins = [*self._validation, *self._train]
+        build(path, proteins, model, {}, sources=sources, threads=self._threads)
         return Library(path)
+
+    def _running(self, bundle: Bundle) -> Model:
+        return Model(bundle, self._cache, self._device)
 
     @cached_property
     def _model(self) -> Model:
@@ -147,7 +162,7 @@ class Pipeline:
 
         def trees() -> str:
             examples = collect_examples(
-                self._families("train"), Model(bundle, self._cache), Settings(), self._threads
+                self._families("train"), self._running(bundle), Settings(), self._threads
             )
             return learn(examples, Settings(seed=self._seed)).to_json()
 
@@ -155,18 +170,14 @@ class Pipeline:
             return json.dumps(
                 asdict(
                     choose_weights(
-                        self._families("validation"), Model(bundle, self._cache), self._threads
+                        self._families("validation"), self._running(bundle), self._threads
                     )
                 )
             )
 
         bundle = replace(bundle, trees=Trees.from_json(self._text_stage("trees", trees)))
-        return Model(
-            replace(
-                bundle, weights=Weights.from_dict(json.loads(self._text_stage("weights", weights)))
-            ),
-            self._cache,
-        )
+        chosen = Weights.from_dict(json.loads(self._text_stage("weights", weights)))
+        return self._running(replace(bundle, weights=chosen))
 
     def _heads(self) -> list[Head]:
         def choose() -> str:
@@ -251,7 +262,7 @@ class Pipeline:
             _log.info("stage: %s", name)
             torch.manual_seed(self._seed)
             arrays = make()
-            with written_whole(path) as partial, partial.open("wb") as stream:
+            with written_whole(path) as unfinished, unfinished.open("wb") as stream:
                 np.savez(stream, allow_pickle=False, **arrays)
         with np.load(path) as stored:
             return dict(stored)

@@ -1,4 +1,4 @@
-"""Fits the rankers on validation queries: the encoder scores its own training folds too well."""
+"""Fits a ranker on queries from folds that the encoder has not seen: it scores those too well."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldsearch.benchmark.measures import Judge, Judged, Listing
-from foldsearch.features.groups import DEFAULT_GROUPS, GROUPS, align_candidates
+from foldsearch.features.groups import GROUPS, align_candidates
 from foldsearch.features.threader import Threader
-from foldsearch.library.bundle import Arrays
 from foldsearch.library.model import Model
 from foldsearch.library.parallel import in_order
 from foldsearch.library.protein import Protein
 from foldsearch.library.store import Library
 from foldsearch.progress import progress
-from foldsearch.ranking import DEFAULT, FULL, STRUCTURE, Ranker
+from foldsearch.ranking import Ranker
 from foldsearch.shortlist import Scanner
 from foldsearch.training.svm import PairTable, calibrate, fit_svm, out_of_fold
 
@@ -34,10 +33,14 @@ class Examples:
             [name for group in groups for name in self.names[group]]
         )
 
-    def ranker(self, groups: Sequence[str], rng: np.random.Generator) -> Ranker:
-        table = self.table(groups)
-        calibration = calibrate(out_of_fold(table, rng), table, self.library_size)
-        return Ranker(list(groups), fit_svm(table, rng), calibration)
+    def ranker(self, rng: np.random.Generator) -> Ranker:
+        table = self.table(groups := list(self.names))
+        # A score means more for a member of a large fold, which has more relatives to find. The
+        # probabilities are fitted half to any query, and half to those with kin at every level.
+        has_kin = np.array([judged.relatives[1:].all() for judged in self.judged])
+        weights = (1 / len(has_kin) + has_kin / max(1, has_kin.sum()))[table.query]
+        calibration = calibrate(out_of_fold(table, rng), table, weights, self.library_size)
+        return Ranker(groups, fit_svm(table, rng), calibration)
 
 
 def collect(
@@ -67,13 +70,3 @@ def collect(
         progress(in_order(shortlisted, queries, threads), "features", "queries", len(queries))
     )
     return Examples(judged, names, len(library))
-
-
-def fit_rankers(
-    of_sequences: Examples, of_structures: Examples, rng: np.random.Generator
-) -> Arrays:
-    return (
-        of_sequences.ranker(DEFAULT_GROUPS, rng).to_arrays(DEFAULT)
-        | of_sequences.ranker(list(GROUPS), rng).to_arrays(FULL)
-        | of_structures.ranker(DEFAULT_GROUPS, rng).to_arrays(STRUCTURE)
-    )

@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.optimize import LinearConstraint, minimize
+from scipy.special import expit, logit
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from foldsearch.benchmark.measures import Judged, Numbers
 from foldsearch.features.pairs import Features
 from foldsearch.ranking import Calibration, Svm
+from foldsearch.results import CONFIDENT
 
 _GAMMA = 0.015  # FOLDpro's.
 _GAUSSIAN = 0.1
@@ -24,6 +25,9 @@ _CONTEXT = ("query_length", "template_length", "template_solved")
 _RIDGE = 3e-3
 _EXPECTED_COUNTS = np.array([30, 10, 3, 1, 0.3, 0.1, 0.03])
 """Of unrelated templates for a query: where the calibration has its knots."""
+_STIFFNESS = 0.002
+_MISLED = 0.02
+"""At most this share of queries may get a confident hit if their fold is not in the library."""
 
 
 @dataclass(frozen=True)
@@ -150,28 +154,42 @@ def out_of_fold(table: PairTable, rng: np.random.Generator, parts: int = 3) -> N
     return decisions
 
 
-def calibrate(decisions: Numbers, table: PairTable, library_size: int) -> Calibration:
-    queries = len(np.unique(table.query))
-    unrelated = np.sort(decisions[table.kinship == 0])[::-1]
+def calibrate(
+    decisions: Numbers, table: PairTable, weights: Numbers, library_size: int
+) -> Calibration:
+    """`weights` has each pair's say in the probabilities."""
+    starts = np.unique(table.query, return_index=True)[1]
+    queries, is_unrelated = len(starts), table.kinship == 0
+    unrelated = np.sort(decisions[is_unrelated])[::-1]
     ranks = np.unique((_EXPECTED_COUNTS * queries).astype(int).clip(0, len(unrelated) - 1))[::-1]
-    knots = unrelated[ranks]
-    # A curve is a height at the first knot and a slope for each segment.
-    ramps = np.diff(
-        np.minimum(decisions[:, None], [*knots[1:-1], np.inf]) - knots[0], axis=1, prepend=0
+    knots, weights = unrelated[ranks], weights / weights.sum()
+    best_unrelated = np.maximum.reduceat(np.where(is_unrelated, decisions, knots[0]), starts)
+
+    def terms(x: Numbers) -> Numbers:
+        """A curve is a height at the first knot and a slope for each segment."""
+        ramps = np.diff(np.minimum(x[:, None], [*knots[1:-1], np.inf]) - knots[0], prepend=0)
+        return np.column_stack([np.ones(len(x)), ramps])
+
+    design = terms(decisions)
+    seldom_wrong = LinearConstraint(
+        terms(np.quantile(best_unrelated, [1 - _MISLED])), ub=logit(CONFIDENT)
     )
-    design = np.column_stack([np.ones(len(ramps)), ramps])
 
     def odds(level: int) -> Numbers:
         right = table.kinship >= level
 
         def loss(shape: Numbers) -> tuple[float, Numbers]:
             logits, bends = design @ shape, np.diff(shape[1:])
-            slopes = (expit(logits) - right) @ design
-            slopes[1:] -= 2 * queries * np.diff(bends, prepend=0, append=0)
-            return np.logaddexp(0, logits).sum() - logits @ right + queries * bends @ bends, slopes
+            slopes = (weights * (expit(logits) - right)) @ design
+            slopes[1:] -= 2 * _STIFFNESS * np.diff(bends, prepend=0, append=0)
+            errors = np.logaddexp(0, logits) - logits * right
+            return weights @ errors + _STIFFNESS * bends @ bends, slopes
 
-        bounds = [(None, None), *[(0.05, None)] * ramps.shape[1]]
-        shape = minimize(loss, np.full(design.shape[1], 0.3), jac=True, bounds=bounds).x
-        return np.cumsum([shape[0], *shape[1:] * np.diff(knots)])
+        bounds = [(None, None), *[(0.05, None)] * (len(knots) - 1)]
+        shape = minimize(
+            loss, np.full(len(knots), 0.3), jac=True, bounds=bounds, constraints=seldom_wrong,
+            tol=1e-10,
+        ).x  # fmt: skip
+        return terms(knots) @ shape
 
     return Calibration(knots, -np.log2((ranks + 1) / queries / library_size), odds(1), odds(2))
