@@ -1,4 +1,4 @@
-"""Each feature group's worth on the validation split, by SVMs that did not see the query's fold."""
+"""Each feature group's worth, by encoders and SVMs that did not see the query's fold."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from foldsearch.benchmark.measures import Sample
 from foldsearch.features.groups import DEFAULT_GROUPS, GROUPS
 from foldsearch.library.bundle import Bundle
 from foldsearch.outputs.text import aligned_table
-from foldsearch.training.pipeline import Pipeline
+from foldsearch.training.pipeline import SPARSER, Pipeline
 from foldsearch.training.ranker import Examples
 from foldsearch.training.svm import out_of_fold
 
@@ -42,7 +42,7 @@ def report(examples: Examples) -> str:
 def main(data: Path, work: Path) -> None:
     """WORK is that of `make models`, whose stages are used."""
     folders = data / "scope40", data / "homstrad", data / "lindahl" / "sequences.fasta"
-    print(report(Pipeline(*folders, work, Bundle.load().checkpoint).examples(GROUPS)))
+    print(report(Pipeline(*folders, work, Bundle.load().checkpoint).examples(GROUPS, SPARSER)))
 
 
 if __name__ == "__main__":

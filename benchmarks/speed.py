@@ -125,7 +125,7 @@ def indexing(data: Path) -> None:
         folder = Path(name)
         for kind, (archive, every) in {
             "C-alpha": ("scope40", 150),
-            "all atoms": ("homstrad-library", 20),
+            "all atoms": ("homstrad-library", 4),
             "sequences": ("", 0),
         }.items():
             if archive:

@@ -79,11 +79,12 @@ def _divide(weights: NDArray[np.float32], part: Positions, weakest: float) -> It
     if size < 2 * SHORTEST_DOMAIN:
         yield part
         return
-    sums = _summed(weights[np.ix_(part, part)])
+    sums = _summed(weights[part].take(part, axis=1))
     starts = np.append(0, np.arange(SHORTEST_DOMAIN // 2, size - SHORTEST_DOMAIN))[:, None]
     ends = np.arange(SHORTEST_DOMAIN, size - SHORTEST_DOMAIN // 2 + 1)
     of_run = sums[ends, -1] - sums[starts, -1]
-    across = of_run - (sums[ends, ends] - 2 * sums[starts, ends] + sums[starts, starts])
+    between = sums[starts[:, 0], ends[0] : ends[-1] + 1]
+    across = of_run - (sums[ends, ends] - 2 * between + sums[starts, starts])
     across += _EVERY_CUT * (1 + (starts > 0))
     cost = across / of_run.clip(1e-6) + across / (sums[-1, -1] - of_run).clip(1e-6)
     cost[(ends - starts < SHORTEST_DOMAIN) | (size - ends + starts < SHORTEST_DOMAIN)] = np.inf

@@ -101,6 +101,10 @@ class Protein:
 
     def digest(self) -> bytes:
         """The same for proteins that would make the same template, whatever they are called."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
         atoms = self.atoms and (
             self.atoms.residue,
             self.atoms.name.astype("S4"),

@@ -46,7 +46,7 @@ from foldsearch.trees import collect_examples
 _HEADS, _HEAD_PROTEINS = 48, 100
 _ENCODER_STEPS, _MAP_STEPS = 450, 5000
 _TRAINING_QUERY_EVERY = 3
-_SPARSER, _FEW = 4, 20
+SPARSER, _FEW = 4, 20
 """The rankers that few searches use get one query in so many, unless that leaves too few."""
 _log = logging.getLogger(__name__)
 
@@ -70,8 +70,8 @@ class Pipeline:
     def bundle(self) -> Bundle:
         examples = {
             DEFAULT: self.examples(DEFAULT_GROUPS),
-            FULL: self.examples(GROUPS, every=_SPARSER),
-            STRUCTURE: self.examples(DEFAULT_GROUPS, every=_SPARSER, structures=True),
+            FULL: self.examples(GROUPS, every=SPARSER),
+            STRUCTURE: self.examples(DEFAULT_GROUPS, every=SPARSER, structures=True),
         }
         _log.info("fitting the rankers")
         rankers: Arrays = {}

@@ -63,9 +63,10 @@ def hydrogen_bond_descriptors(protein: Protein) -> Columns:
     near = polar[
         KDTree(atoms.position[polar]).query_pairs(_LONGEST_HYDROGEN_BOND, output_type="ndarray")
     ]
-    lengths, nearest = KDTree(atoms.position).query(atoms.position, k=[2, 3])
-    bonds = atoms.position[nearest] - atoms.position[:, None]
-    bonds[lengths > _LONGEST_COVALENT_BOND] = 0
+    lengths, nearest = KDTree(atoms.position).query(atoms.position[polar], k=[2, 3])
+    bonds = np.zeros((len(atoms.position), 2, 3), np.float32)
+    bonds[polar] = atoms.position[nearest] - atoms.position[polar, None]
+    bonds[polar] *= lengths[:, :, None] <= _LONGEST_COVALENT_BOND
     own, other = near.T
     line = (atoms.position[other] - atoms.position[own])[:, None]
     clear = (((bonds[own] * line).sum(2) <= 0) & ((bonds[other] * line).sum(2) >= 0)).all(1)

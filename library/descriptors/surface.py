@@ -47,14 +47,14 @@ def surface(atoms: Atoms) -> Surface:
     for name, size in _RADII.items():
         radius[atoms.name == name] = size + _WATER
     near = KDTree(atoms.position, 32).query_pairs(2 * radius.max(), output_type="ndarray")
-    atom, partner = np.concatenate([near, near[:, ::-1]]).T
+    atom, partner = near.T.ravel(), near.T[::-1].ravel()
     # NumPy sorts small integers by their digits, in linear time.
     order = np.argsort(atom.astype(np.min_scalar_type(len(radius))), kind="stable")
-    atom, partner = atom[order], partner[order]
-    starts = np.searchsorted(atom, np.arange(len(radius) + 1))
+    counts, partner = np.bincount(atom, minlength=len(radius)), partner[order]
+    atom, starts = np.arange(len(radius)).repeat(counts), np.append(0, counts.cumsum())
     open_points, covered = _cover(atoms.position, radius, atoms.residue, starts, partner, _sphere())
     point_area = 4 * np.pi * radius**2 / _POINTS
-    touching = covered > 0
+    touching = np.flatnonzero(covered)
     atom, partner = atom[touching], partner[touching]
     return Surface(open_points * point_area, atom, partner, covered[touching] * point_area[atom])
 

@@ -160,7 +160,7 @@ def _protein(name: str, chain: str, residues: list[gemmi.Residue]) -> Protein:
     atoms = Atoms(
         np.arange(len(residues), dtype=np.int32).repeat(sizes)[heavy],
         np.array([_RENAMED.get(names[k], names[k]) for k in heavy]),
-        np.array([every[k].pos.tolist() for k in heavy], np.float32),
+        np.array([x for k in heavy for x in every[k].pos.tolist()], np.float32).reshape(-1, 3),
     )
     if not (np.abs(atoms.position) < 1e6).all():
         raise FoldsearchError(f"chain {chain} has an atom without proper coordinates")
