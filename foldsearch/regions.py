@@ -113,7 +113,7 @@ class Divider:
         yield from ((region, True) for region in regions)
 
     def _regions(self, part: Part) -> list[Part]:
-        regions = self._rejoined(list(self._merged(self._divided(part))), part)
+        regions = self._rejoined(list(self._merged(self._divided(part), part)), part)
         if len(regions) > 1:
             # A domain that was cut in two has a hit that takes in both halves, and fits as well.
             is_one = part.spans([r.positions for r in regions], min(r.score for r in regions) - 1)
@@ -142,7 +142,7 @@ class Divider:
         kept = (r for regions in others for r in regions if r.probability >= LIKELY or r.is_folded)
         return sorted([*core, *kept], key=lambda region: region.positions[0])
 
-    def _merged(self, regions: Iterable[Part]) -> Iterator[Part]:
+    def _merged(self, regions: Iterable[Part], whole: Part | None = None) -> Iterator[Part]:
         """Joins each two pieces in turn that find different parts of the same templates."""
         piece = None
         for region in regions:
@@ -152,7 +152,9 @@ class Divider:
             if piece and np.isin(piece.ranking.templates[:5], region.ranking.templates[:20]).any():
                 both = np.union1d(piece.positions, region.positions)
                 if np.ptp(both) < LONGEST_DOMAIN:
-                    joined = self._ranked(both)
+                    joined = (
+                        whole if whole and len(both) == len(whole.positions) else self._ranked(both)
+                    )
                     if joined.spans(
                         [piece.positions, region.positions], max(piece.score, region.score) - 1
                     ):
