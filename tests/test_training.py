@@ -70,6 +70,8 @@ def data(bundled, tmp_path):
     splits = {
         "a.2": "train",
         "d.15": "train",
+        "a.4": "train",
+        "b.1": "train",
         "b.34": "validation",
         "a.60": "validation",
         "d.58": "validation",
@@ -136,7 +138,7 @@ def test_train_makes_a_bundle_that_searches_and_resumes_to_the_same(run, data, t
     queries = fasta(tmp_path / "t.fasta", ubiquitin=UBIQUITIN, horse=only(HORSE).sequence)
     library = index(queries, tmp_path / "library.h5", bundle=tmp_path / "bundle.h5")
     assert next(search(SUMO, library)).hits[0].template == "ubiquitin"
-    assert len(library.bundle.seen) == 5 * 4 + 4, "the test fold must stay unseen"
+    assert len(library.bundle.seen) == 7 * 4 + 4, "the test fold must stay unseen"
 
     next((tmp_path / "work").glob("stages-*/encoder.npz")).unlink()
     run(*command, "-o", tmp_path / "again.h5")

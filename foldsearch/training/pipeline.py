@@ -21,6 +21,7 @@ from foldsearch.indexing import build
 from foldsearch.library.bundle import Arrays, Bundle, Weights, fingerprint
 from foldsearch.library.checkpoint import Checkpoint
 from foldsearch.library.devices import CPU, checked_device
+from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.esm import WINDOW, Head, language_model, windows
 from foldsearch.library.evdtree.families import Family
 from foldsearch.library.evdtree.learning import learn
@@ -68,6 +69,8 @@ class Pipeline:
         torch.set_num_threads(self._threads)
 
     def bundle(self) -> Bundle:
+        if min(len({group(p.sccs, 2) for p in half}) for half in self._halves) < 2:
+            raise FoldsearchError(f"{self.scope.folder}: the train split needs four folds or more")
         examples = {
             DEFAULT: self.examples(DEFAULT_GROUPS),
             FULL: self.examples(GROUPS, every=SPARSER),
