@@ -48,11 +48,11 @@ class BlockArray:
 
     def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[Any]:
         if isinstance(rows, slice):
-            return self.runs(*np.array(rows.indices(len(self))[:2])[:, None])
+            return self._runs(*np.array(rows.indices(len(self))[:2])[:, None])
         breaks = np.flatnonzero(np.diff(rows) != 1)
-        return self.runs(rows[np.append(0, breaks + 1)], rows[np.append(breaks, -1)] + 1)
+        return self._runs(rows[np.append(0, breaks + 1)], rows[np.append(breaks, -1)] + 1)
 
-    def runs(self, starts: NDArray[np.integer], stops: NDArray[np.integer]) -> NDArray[Any]:
+    def _runs(self, starts: NDArray[np.integer], stops: NDArray[np.integer]) -> NDArray[Any]:
         """The rows from each start to its stop, end to end."""
         width = self.dtype.itemsize * int(np.prod(self.shape[1:]))
         firsts, lasts = starts // BLOCK, -(-stops // BLOCK)

@@ -50,6 +50,14 @@ def test_a_large_library_gives_the_same_hits(twins, monkeypatch):
     assert records(search(QUERIES.values(), large, prefilter=False)) == expected
 
 
+def test_atoms_and_names_are_whole_in_blocks(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(hdf5, "MOST_ROWS", 20)
+    write_library(tmp_path / "l.h5", small, small.class_names, small.bundle)
+    (again := Library(tmp_path / "l.h5")).verify()
+    np.testing.assert_equal(contents(again), contents(small))
+    assert again.class_names == small.class_names
+
+
 def test_the_prefilter_keeps_confident_hits_and_scans_few(twins, monkeypatch, run, tmp_path):
     scanned = []
 
