@@ -55,9 +55,7 @@ def recall(data: Path, library: Path, every: int = 1, cache: Path | None = None)
     """How many confident top-five hits pass, at the share that passes of a million."""
     opened = Library(library)
     engine, residues = Engine(opened, Model(opened.bundle, cache)), opened.residues
-    summaries = Summaries.of(
-        lambda k: (residues.vectors[opened.span(k)], residues.domain[opened.span(k)]), len(opened)
-    )
+    summaries = Summaries.of(opened.offsets, residues.vectors, residues.domain)
     count = PASSED * len(opened) // MILLION
 
     def kept(protein: Protein, _: int) -> np.ndarray:

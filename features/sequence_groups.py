@@ -38,7 +38,7 @@ def composition_features(pairs: AlignedPairs) -> Features:
 
 def conservation_features(pairs: AlignedPairs) -> Features:
     """The odds of the template's letters in the query's profile, along our alignment."""
-    log_odds = _log_odds(pairs.query.profile, pairs) @ _ONE_HOT.T
+    log_odds = _letter_odds(pairs.query.profile, pairs)
     aligned = log_odds[pairs.in_query, pairs.template_codes[pairs.in_templates]]
     return {"profile_aligned": squashed(pairs.total(aligned) / pairs.scale)}
 
@@ -54,8 +54,7 @@ def sequence_profile_features(pairs: AlignedPairs) -> Features:
     """The query's profile against the template's sequence, and the reverse."""
     spans, codes = pairs.candidates.spans, pairs.query.protein.codes
     query, templates = (
-        _log_odds(profile, pairs) @ _ONE_HOT.T
-        for profile in (pairs.query.profile, pairs.template_profiles)
+        _letter_odds(profile, pairs) for profile in (pairs.query.profile, pairs.template_profiles)
     )
     forward = (query.take(pairs.template_codes[span], axis=1) for span in spans)
     backward = (templates[span].T.take(codes, axis=0) for span in spans)
@@ -101,6 +100,11 @@ def _dimers(profile: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def _log_odds(profile: NDArray[np.float32], pairs: AlignedPairs) -> NDArray[np.float32]:
     return np.log(0.9 * profile / pairs.background + 0.1)
+
+
+def _letter_odds(profile: NDArray[np.float32], pairs: AlignedPairs) -> NDArray[np.float32]:
+    """The log-odds with a column for the unknown letter too, which scores zero."""
+    return _log_odds(profile, pairs) @ _ONE_HOT.T
 
 
 def _local(

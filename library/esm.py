@@ -145,6 +145,7 @@ class LanguageModel:
         )
 
 
+# Always given every argument, or a default left out would load a second copy.
 _shared = cache(LanguageModel)
 
 

@@ -126,16 +126,11 @@ def _arrays(
 
 
 def _prefilter(spools: Mapping[str, _Spool], offsets: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
-    if (count := len(offsets) - 1) <= summaries.PREFILTER_ABOVE:
+    if len(offsets) - 1 <= summaries.PREFILTER_ABOVE:
         return {}
     vectors, domains = (spools[f"residues/{name}"].array() for name in ("vectors", "domain"))
-
-    def stored(index: int) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
-        span = slice(offsets[index], offsets[index + 1])
-        return vectors[span], domains[span]
-
     sizes = largest_domain(offsets, domains)
-    return vars(summaries.Summaries.of(stored, count)) | {"largest_domain": sizes}
+    return vars(summaries.Summaries.of(offsets, vectors, domains)) | {"largest_domain": sizes}
 
 
 def _bytes(text: str) -> NDArray[np.uint8]:

@@ -4,7 +4,7 @@ A domain is summed up by the products of its residues' vectors. Those are whiten
 library's own domains, so that what is rare in it counts for more.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,9 +21,6 @@ _SCALE = 30 * _WIDTH**0.5
 """Gives a unit vector's numbers a spread of 30, which fits in a byte."""
 _SAMPLE, _AT_ONCE = 20_000, 2000
 
-Stored = Callable[[int], tuple[NDArray[np.uint8], NDArray[np.uint16]]]
-"""Gives a template's compressed vectors, and its residues' domains."""
-
 
 @dataclass(frozen=True)
 class Summaries:
@@ -37,9 +34,14 @@ class Summaries:
     """(D): the template that each is in."""
 
     @classmethod
-    def of(cls, stored: Stored, count: int) -> Self:
+    def of(
+        cls, offsets: NDArray[np.int64], packed: NDArray[np.uint8], domains: NDArray[np.uint16]
+    ) -> Self:
+        """From a library's offsets, and its residues' compressed vectors and domain numbers."""
+        count = len(offsets) - 1
+
         def moments(templates: range) -> tuple[NDArray[np.float32], tuple[int, ...]]:
-            owners, rows = zip(*_domain_moments(stored, templates), strict=True)
+            owners, rows = zip(*_domain_moments(offsets, packed, domains, templates), strict=True)
             return np.array(rows), owners
 
         sample = moments(range(0, count, count // _SAMPLE + 1))[0]
@@ -66,12 +68,17 @@ class Summaries:
         return np.unique(self.templates[best]).astype(np.int64)
 
 
-def _domain_moments(stored: Stored, templates: range) -> Iterator[tuple[int, NDArray[np.float32]]]:
+def _domain_moments(
+    offsets: NDArray[np.int64],
+    packed: NDArray[np.uint8],
+    domains: NDArray[np.uint16],
+    templates: range,
+) -> Iterator[tuple[int, NDArray[np.float32]]]:
     for index in templates:
-        packed, domains = stored(index)
-        vectors = expand(packed)
-        for number in range(domains.max() + 1):
-            yield index, _moments(vectors[domains == number])
+        span = slice(offsets[index], offsets[index + 1])
+        vectors, numbers = expand(packed[span]), domains[span]
+        for number in range(numbers.max() + 1):
+            yield index, _moments(vectors[numbers == number])
 
 
 def _moments(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

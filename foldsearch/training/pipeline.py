@@ -61,7 +61,6 @@ class Pipeline:
         self._checkpoint, self._effort, self._seed = checkpoint, effort, seed
         self._threads, self._cache = threads or usable_cores(), work / "esm"
         self._language_model = language_model(checkpoint, self._cache, checked_device(device))
-        self._device = device
         self._stages = (
             work / f"stages-{checkpoint.key}-{self.scope.digest}-seed{seed}-effort{effort:g}"
         )
@@ -144,7 +143,7 @@ class Pipeline:
         return Library(path)
 
     def _running(self, bundle: Bundle) -> Model:
-        return Model(bundle, self._cache, self._device)
+        return Model(bundle, self._cache, self._language_model.device)
 
     @cached_property
     def _model(self) -> Model:
@@ -203,7 +202,7 @@ class Pipeline:
             sample = rng.choice(
                 len(usable), min(len(usable), self._scaled(_HEAD_PROTEINS)), replace=False
             )
-            uncached = language_model(self._checkpoint, None, self._device)
+            uncached = language_model(self._checkpoint, None, self._language_model.device)
             return json.dumps(
                 choose_heads(uncached, [usable[k] for k in sample], every, _HEADS, rng)
             )
