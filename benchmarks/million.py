@@ -15,10 +15,10 @@ from foldsearch.engine import Engine, Options
 from foldsearch.library.model import Model
 from foldsearch.library.parallel import in_order, usable_cores
 from foldsearch.library.protein import Protein
+from foldsearch.library.signatures import agreement
 from foldsearch.library.store_writer import write_library
-from foldsearch.library.summaries import Summaries
 from foldsearch.results import CONFIDENT
-from foldsearch.shortlist import PASSED, Scanner
+from foldsearch.shortlist import PASSED, Scanner, highest
 
 MILLION = 10**6
 app = typer.Typer(help=__doc__)
@@ -54,15 +54,14 @@ def timing(data: Path, library: Path, work: Path, every: int = 90) -> None:
 def recall(data: Path, library: Path, every: int = 1, cache: Path | None = None) -> None:
     """How many confident top-five hits pass, at the share that passes of a million."""
     opened = Library(library)
-    engine, residues = Engine(opened, Model(opened.bundle, cache)), opened.residues
-    summaries = Summaries.of(opened.offsets, residues.vectors, residues.domain)
+    engine = Engine(opened, Model(opened.bundle, cache))
     count = PASSED * len(opened) // MILLION
 
     def kept(protein: Protein, _: int) -> np.ndarray:
         ranking = engine.rank(query := engine.model.query(protein), Options())
         others = np.flatnonzero(ranking.templates != opened.find(protein.name))[:5]
         confident = ranking.templates[others[ranking.probabilities[others] >= CONFIDENT]]
-        return np.isin(confident, summaries.nearest(query.encoding.vectors, count))
+        return np.isin(confident, highest(agreement(query.signature, *opened.signatures), count))
 
     found = np.concatenate(list(in_order(kept, held_out(data)[::every])))
     print(f"passing {count} of {len(opened)} keeps {found.mean():.1%} of {len(found)} hits")

@@ -45,6 +45,11 @@ def scan_features(pairs: AlignedPairs) -> Features:
     }
 
 
+def signature_features(pairs: AlignedPairs) -> Features:
+    """How alike ESM-2 finds the two as wholes, with no alignment."""
+    return {"signature": pairs.candidates.signature_cosines}
+
+
 def alignment_features(pairs: AlignedPairs) -> Features:
     """The learned alignment's scores, and how much of each protein it takes in."""
     length = len(pairs.query)
@@ -90,6 +95,7 @@ def evdtree_features(pairs: AlignedPairs) -> Features:
 
 GROUPS: dict[str, FeatureGroup] = {
     "scan": scan_features,
+    "signature": signature_features,
     "alignment": alignment_features,
     "topology": topology_features,
     "conservation": sequence_groups.conservation_features,
@@ -103,7 +109,15 @@ GROUPS: dict[str, FeatureGroup] = {
     "profile-profile": sequence_groups.profile_profile_features,
     "motifs": sequence_groups.motif_features,
 }
-DEFAULT_GROUPS = ("scan", "alignment", "topology", "conservation", "evdtree", "distance map")
+DEFAULT_GROUPS = (
+    "scan",
+    "signature",
+    "alignment",
+    "topology",
+    "conservation",
+    "evdtree",
+    "distance map",
+)
 """The others cost time and add nothing to these, unless the query comes with an alignment."""
 
 

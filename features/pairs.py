@@ -29,6 +29,7 @@ class Candidates:
     residues: Residues
     stored_profiles: NDArray[np.uint8] | None
     scan_scores: NDArray[np.float32]
+    signature_cosines: NDArray[np.float32]
 
     @cached_property
     def spans(self) -> list[slice]:

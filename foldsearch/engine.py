@@ -106,7 +106,7 @@ class Engine:
             pairs = align_candidates(threader, candidates)
             features.append(pair_features(pairs, ranker.groups))
             decided = ranker.svm.decide(features[-1])
-            decided = decided if solved else doubted(decided, query)
+            decided = decided if solved else doubted(decided, query, ranker.calibration)
             decisions.append(held_back(decided, pairs, masks, ranker.calibration))
 
         order = np.argsort(-np.concatenate(decisions), kind="stable")

@@ -13,15 +13,18 @@ _ENTROPIES = (2.35, 2.55)
 """Of ESM-2's profile, in nats: nine in ten real domains are under the second, and no more than
 one in ten shuffled ones.
 """
-_DOUBT, _BEYOND_DOUBT = 4.0, (8.0, 14.0)
-"""What a decision loses at most, and the decisions over which that fades to nothing."""
+_DOUBT, _BEYOND_DOUBT = 0.4, np.array([1.0, 1.65])
+"""What a decision loses at most, and the decisions over which that fades to nothing. On this
+scale the calibration's knots run from 0 to 1, whatever the ranker.
+"""
 
 
-def doubted(decisions: Values, query: Query) -> Values:
+def doubted(decisions: Values, query: Query, calibration: Calibration) -> Values:
     """Lowers middling scores, in order, if ESM-2 can make no more of the query than of noise."""
     entropy = -(query.profile * np.log(query.profile + 1e-9)).sum(axis=1).mean()
-    doubt = np.interp(entropy, _ENTROPIES, (0, _DOUBT))
-    return decisions - np.interp(decisions, _BEYOND_DOUBT, (doubt, 0))
+    lowest, unit = calibration.decisions[0], np.ptp(calibration.decisions)
+    doubt = np.interp(entropy, _ENTROPIES, (0, unit * _DOUBT))
+    return decisions - np.interp(decisions, lowest + unit * _BEYOND_DOUBT, (doubt, 0))
 
 
 def held_back(

@@ -152,15 +152,15 @@ def build(
         made = spread(model.templates, jobs, threads, scheduler)
         for templates in progress(made, "indexing", "sequences", len(by_sequence)):
             for each in templates:
-                record = vars(each.residues), each.profile
+                record = vars(each.residues), each.profile, each.signatures
                 journal.put(bundle.template_digest + each.protein.digest(), record)
 
         def template(protein: Protein) -> Template:
             if (digest := protein.digest()) in ready:
                 source, number = ready[digest]
                 return replace(source.template(number), protein=protein)
-            residues, profile = journal.get(bundle.template_digest + digest)
-            return Template(protein, Residues(**residues), profile)
+            residues, *rest = journal.get(bundle.template_digest + digest)
+            return Template(protein, Residues(**residues), *rest)
 
         write_library(output, map(template, proteins), class_names, bundle, compact=compact)
 

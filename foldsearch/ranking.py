@@ -21,7 +21,7 @@ _AT_ONCE = 500
 
 @dataclass(frozen=True)
 class Svm:
-    """Its kernel is a Gaussian plus a dot product.
+    """Its kernel is a Gaussian plus the product of two pairs' evidence.
 
     A Gaussian alone falls back to zero far from the support vectors, so that the best hits
     would rank below middling ones.
@@ -32,7 +32,7 @@ class Svm:
     centre: Array
     spread: Array
     linear: Array
-    """(F): the dot-product term, summed over the support vectors."""
+    """(F + 1, 3): the weights and offset of each sum. Their soft maximum is the evidence."""
     support: Array
     """(S, F), standardised, and scaled so that the Gaussian's gamma is one."""
     reach: Array
@@ -44,9 +44,8 @@ class Svm:
         standard = (table - self.centre) / self.spread
         x = (standard * self.reach).astype(np.float32)
         pieces = np.split(x, range(_AT_ONCE, len(x), _AT_ONCE))
-        return np.asarray(
-            standard @ self.linear + np.concatenate(list(map(self._gaussian, pieces)))
-        )
+        gaussian = np.concatenate(list(map(self._gaussian, pieces)))
+        return np.asarray(evidence(standard, self.linear) + gaussian)
 
     def _gaussian(self, x: Array) -> Array:
         exponent = x @ (2 * self.support.T)
@@ -99,6 +98,15 @@ class Ranker:
     def to_arrays(self, name: str) -> dict[str, Array]:
         arrays = {"groups": np.array(self.groups, "S"), **vars(self.svm), **vars(self.calibration)}
         return {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def evidence(standard: Array, weights: Array) -> Values:
+    return soft_maximum((standard @ weights[:-1] + weights[-1]).T)
+
+
+def soft_maximum(rows: Array) -> Values:
+    top = rows.max(axis=0)
+    return np.asarray(top + np.log(np.exp(rows - top).sum(axis=0)))
 
 
 def _along(knots: Array, heights: Array, x: Values) -> Values:

@@ -129,7 +129,7 @@ class Divider:
         """Around a hit that is a whole domain; or else by contacts; or else around any core."""
         has_hit = part.probability >= LIKELY and len(part.best_match[0]) >= SHORTEST_DOMAIN
         rest = _left_over(part.positions, part.best_match[0] if has_hit else part.folded)
-        if not (rest and part.is_complete):
+        if not part.is_complete:
             contacts = _contacts(part.ranking.threader.query)
             domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
             if len(domains) > 1:

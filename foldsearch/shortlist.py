@@ -8,18 +8,23 @@ from threading import Thread
 import numpy as np
 from numpy.typing import NDArray
 
-from foldsearch.features.pairs import Candidates
+from foldsearch.features.pairs import Candidates, squashed
 from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
 from foldsearch.features.threader import Threader
 from foldsearch.library.alphabet import encode
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.model import Model, Query
+from foldsearch.library.signatures import agreement, cosines
 from foldsearch.library.template import Templates
 from foldsearch.library.vectors import DIMENSIONS
 
+PREFILTER_ABOVE = 100_000
+"""Templates."""
 PASSED = 6000
-"""Domains that the prefilter passes: at least these, and as many for each million templates."""
+"""Templates that the prefilter passes: at least these, and as many for each million templates."""
 _PASSED_FOR_A_HIT = 10
+_SIGNATURE_WEIGHT = 2.5
+"""Beside the scan's score, in choosing the shortlist."""
 _RESIDUES_AT_ONCE = 4_000_000
 
 
@@ -39,26 +44,26 @@ class Scanner:
         with suppress(FoldsearchError):  # The search will meet it again.
             nothing = ScanQuery(np.zeros((1, DIMENSIONS), np.float32), encode("A"))
             scan(nothing, next(self._batches(np.arange(1))))
-            _ = self.library.summaries, self.library.largest_domain, self.library.profiles
+            signatures, starts = self.library.signatures
+            agreement(np.ones(8 * signatures.shape[1], np.float32), signatures, starts[:2])
+            _ = self.library.largest_domain, self.library.profiles
 
     def shortlist(
         self, query: Query, count: int, threads: int = 1, *, prefilter: bool = True
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The best templates, the best first, and their local alignment scores."""
-        library, vectors = self.library, query.encoding.vectors
+        library, indices = self.library, np.arange(len(self.library))
+        alike = agreement(query.signature, *library.signatures)
         passed = max(PASSED, PASSED * len(library) // 10**6, _PASSED_FOR_A_HIT * count)
-        if prefilter and passed < len(library) and library.summaries is not None:
-            indices = library.summaries.nearest(vectors, passed)
-        else:
-            indices = np.arange(len(library))
-        ours = ScanQuery(vectors, query.protein.codes)
+        if prefilter and len(library) > PREFILTER_ABOVE:
+            indices = np.sort(highest(alike, passed))
+        ours = ScanQuery(query.encoding.vectors, query.protein.codes)
         scores = np.concatenate(
             [scan(ours, batch, threads, self._device) for batch in self._batches(indices)]
         )
         # A chain is scaled as its largest domain would be, so that the others don't dilute a hit.
-        scaled = scores / length_scale(1, library.largest_domain[indices])
-        best = np.flatnonzero(scaled >= np.partition(scaled, -min(count, len(scaled)))[-count:][0])
-        best = best[np.argsort(-scaled[best], kind="stable")[:count]]
+        scaled = scores / length_scale(len(query), library.largest_domain[indices])
+        best = highest(squashed(2 * scaled) + _SIGNATURE_WEIGHT * alike[indices], count)
         return indices[best], scores[best]
 
     def gather(
@@ -69,11 +74,16 @@ class Scanner:
         for place in np.flatnonzero(library.largest_domain[indices] < library.lengths[indices]):
             parts[place] = parts[place][threader.focus(library.residues_of(indices[place]))]
         rows = np.concatenate(parts)
+        offsets, residues = np.cumsum([0, *map(len, parts)]), library.residues[rows]
+        signatures, starts = library.signatures
+        owners = np.repeat(np.arange(len(parts)), np.diff(offsets))
+        domains = (starts[indices][owners] + residues.domain).clip(max=len(signatures) - 1)
+        # Sorted by candidate and then by domain, with how many residues each has.
+        keys, sizes = np.unique(owners * len(signatures) + domains, return_counts=True)
+        firsts = np.searchsorted(keys, np.arange(len(parts)) * len(signatures))
+        alike = cosines(threader.query.signature, signatures[keys % len(signatures)], sizes, firsts)
         return Candidates(
-            np.cumsum([0, *map(len, parts)]),
-            library.residues[rows],
-            None if profiles is None else profiles[rows],
-            scores,
+            offsets, residues, None if profiles is None else profiles[rows], scores, alike
         )
 
     def _batches(self, indices: NDArray[np.int64]) -> Iterator[ScanTemplates]:
@@ -91,3 +101,9 @@ class Scanner:
                 residues.environments[rows],
                 self._substitutions,
             )
+
+
+def highest(values: NDArray[np.floating], count: int) -> NDArray[np.int64]:
+    """The places of the highest values, the highest first, and the earliest among equals."""
+    places = np.flatnonzero(values >= np.partition(values, -min(count, len(values)))[-count:][0])
+    return places[np.argsort(-values[places], kind="stable")[:count]]

@@ -23,7 +23,7 @@ Arrays = dict[str, NDArray[Any]]
 DATA = Path(foldsearch.__file__).parent / "data"
 SHIPPED_BUNDLE = DATA / "bundle.h5"
 _KIND = "bundle"
-_ARRAY_GROUPS = ("encoder", "distance_map", "ranker")
+_ARRAY_GROUPS = ("encoder", "whitening", "distance_map", "outline", "ranker")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,11 @@ class Bundle:
     heads: list[Head]
     """The attention heads that the distance map is made from."""
     encoder: Arrays
+    whitening: Arrays
+    """Makes a signature of a domain's mean state."""
     distance_map: Arrays
+    outline: Arrays
+    """The cheaper predictor of distances, for a template without a structure."""
     trees: Trees
     weights: Weights
     ranker: Arrays
@@ -83,6 +87,9 @@ class Bundle:
             }
             for group in _ARRAY_GROUPS
         }
+        # Only the libraries that training searches have no ranker yet.
+        if not all(groups[group] for group in _ARRAY_GROUPS if group != "ranker"):
+            raise reader.damaged()
         return cls(
             checkpoint=Checkpoint(**settings["checkpoint"]),
             heads=[(layer, head) for layer, head in settings["heads"]],
@@ -97,7 +104,7 @@ class Bundle:
     def template_digest(self) -> bytes:
         """The same for bundles that make the same templates."""
         digest = hashlib.sha256(repr((self.checkpoint, self.heads, self.trees.to_json())).encode())
-        for network in (self.encoder, self.distance_map):
+        for network in (self.encoder, self.whitening, self.outline):
             for name in sorted(network):
                 digest.update(network[name].tobytes())
         return digest.digest()

@@ -16,9 +16,11 @@ from foldsearch.library.domains import find_domains, trace_contacts
 from foldsearch.library.encoder import Encoding, encode_protein
 from foldsearch.library.esm import Head, Reading, Window, language_model, windows
 from foldsearch.library.evdtree.environment import Environments
+from foldsearch.library.layout import layout
 from foldsearch.library.network import Layers, softmax
-from foldsearch.library.pair_map import PairMap, layout, predict_map, with_structure
+from foldsearch.library.pair_map import PairMap, predict_map, with_structure
 from foldsearch.library.protein import STRAND, Protein
+from foldsearch.library.signatures import signs, whitened
 from foldsearch.library.template import Residues, Template, compress_profile
 from foldsearch.library.vectors import compress
 
@@ -39,6 +41,8 @@ class Query:
     encoding: Encoding
     profile: NDArray[np.float32]
     """(L, 20)."""
+    signature: NDArray[np.float32]
+    """Before its signs are taken."""
     pairs: PairMap
     """All zero for residues too far apart to share a window of ESM-2's."""
 
@@ -67,10 +71,10 @@ class Model:
             part = predict_map(self.mapper, readings[-1])
             pairs.distances[:, window.span, window.span] = part.distances
             pairs.bridges[window.span, window.span] = part.bridges
-        encoding, profile = self._encode(protein, readings)
+        states, encoding, profile = self._encode(protein, readings)
         if protein.atoms is not None:
             pairs = with_structure(pairs, protein.trace, softmax(encoding.secondary)[:, STRAND])
-        return Query(protein, encoding, profile, pairs)
+        return Query(protein, encoding, profile, whitened(self.bundle.whitening, states), pairs)
 
     def template(self, protein: Protein, threads: int = 1) -> Template:
         return self.templates([protein], threads)[0]
@@ -82,7 +86,7 @@ class Model:
         for number, window in enumerate(windows(len(forms[0]))):
             reading = self._read(forms[0], window, heads, threads)
             if heads:
-                points = layout(predict_map(self.mapper, reading))
+                points = layout(Layers(self.bundle.outline), reading)
                 predicted[window.core] = points[window.kept] + [number * APART, 0, 0]
             readings.append(Reading(reading.states, reading.logits, reading.attention[:0].copy()))
         return [
@@ -93,8 +97,15 @@ class Model:
     def _template(
         self, protein: Protein, readings: Sequence[Reading], positions: NDArray[np.float32]
     ) -> Template:
-        encoding, profile = self._encode(protein, readings)
+        states, encoding, profile = self._encode(protein, readings)
         environments = _describe(protein, encoding)
+        domains = list(
+            find_domains(len(protein), lambda s: trace_contacts(positions[s]), _TEMPLATE_CUT)
+        )
+        numbers = np.zeros(len(protein), np.uint16)
+        for number, domain in enumerate(domains):
+            numbers[domain] = number
+        means = np.array([whitened(self.bundle.whitening, states[domain]) for domain in domains])
         residues = Residues(
             letters=np.frombuffer(protein.sequence.encode(), np.uint8),
             vectors=compress(encoding.vectors),
@@ -102,15 +113,15 @@ class Model:
             detail=environments.detail,
             secondary=environments.secondary,
             accessibility=environments.accessibility,
-            domain=_domain_numbers(positions),
+            domain=numbers,
             positions=positions,
         )
-        return Template(protein, residues, compress_profile(profile))
+        return Template(protein, residues, compress_profile(profile), signs(means))
 
     def environments(self, forms: Sequence[Protein]) -> list[Environments]:
         """The descriptors of several forms of one sequence, such as with and without atoms."""
         readings = [self._read(forms[0], window, (), 1) for window in windows(len(forms[0]))]
-        return [_describe(form, self._encode(form, readings)[0]) for form in forms]
+        return [_describe(form, self._encode(form, readings)[1]) for form in forms]
 
     def _read(
         self, protein: Protein, window: Window, heads: Sequence[Head], threads: int
@@ -119,7 +130,8 @@ class Model:
 
     def _encode(
         self, protein: Protein, readings: Sequence[Reading]
-    ) -> tuple[Encoding, NDArray[np.float32]]:
+    ) -> tuple[NDArray[np.float32], Encoding, NDArray[np.float32]]:
+        """ESM-2's states, the encoder's output and the profile."""
         kept = [(r, w.kept) for r, w in zip(readings, windows(len(protein)), strict=True)]
         states = np.concatenate([reading.states[part] for reading, part in kept], dtype=np.float32)
         logits = np.concatenate([reading.logits[part] for reading, part in kept], dtype=np.float32)
@@ -127,17 +139,7 @@ class Model:
         profile = softmax(logits)
         if protein.profile is not None:
             profile += _ALIGNMENT_SHARE * (protein.profile - profile)
-        return encode_protein(self.encoder, protein, states), profile
-
-
-def _domain_numbers(positions: NDArray[np.float32]) -> NDArray[np.uint16]:
-    numbers = np.zeros(len(positions), np.uint16)
-    domains = find_domains(
-        len(positions), lambda span: trace_contacts(positions[span]), _TEMPLATE_CUT
-    )
-    for number, domain in enumerate(domains):
-        numbers[domain] = number
-    return numbers
+        return states, encode_protein(self.encoder, protein, states), profile
 
 
 def _describe(protein: Protein, encoding: Encoding) -> Environments:

@@ -25,8 +25,10 @@ class Layers:
         """The named weights. Training makes them on first use, with this shape and spread."""
         return self.weights[name]
 
-    def linear(self, name: str, x: Tensor, width: int, gain: float = 1.0) -> Tensor:
+    def linear(self, name: str, x: Tensor, width: int, gain: float = 1.0, unit: int = 1) -> Tensor:
+        """`x` is divided by `unit` first."""
         matrix = self.weight(name, (x.shape[-1], width), gain / x.shape[-1] ** 0.5)
+        matrix = matrix if unit == 1 else matrix / unit
         flat = self.affine(
             x.reshape(-1, x.shape[-1]), matrix, self.weight(f"{name}_bias", (width,), 0)
         )

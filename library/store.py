@@ -20,7 +20,7 @@ from foldsearch.library.formats.files import StrPath
 from foldsearch.library.hdf5 import Reader
 from foldsearch.library.labels import class_name
 from foldsearch.library.protein import Atoms, Protein
-from foldsearch.library.summaries import Summaries
+from foldsearch.library.signatures import Signatures
 from foldsearch.library.template import (
     Residues,
     Template,
@@ -81,18 +81,22 @@ class Library(Templates):
         return self._file.column("residues/profile") if "residues/profile" in self._file else None
 
     @cached_property
-    def summaries(self) -> Summaries | None:
-        if "prefilter/vectors" not in self._file:
-            return None
-        found = Summaries(*(self._file.array(f"prefilter/{f.name}") for f in fields(Summaries)))
-        if not found.fits(len(self)):
+    def signatures(self) -> tuple[Signatures, NDArray[np.int64]]:
+        signatures, offsets = (self._file.array(f"domains/{n}") for n in ("signature", "offsets"))
+        width = len(self.bundle.whitening["centre"]) // 8
+        if (
+            offsets.shape != self.offsets.shape
+            or offsets[0] != 0
+            or (np.diff(offsets) < 1).any()
+            or signatures.shape != (offsets[-1], width)
+            or signatures.dtype != np.uint8
+        ):
             raise self._file.damaged()
-        return found
+        return signatures, offsets
 
-    @cached_property
+    @property
     def largest_domain(self) -> NDArray[np.int64]:
-        stored = "prefilter/largest_domain"
-        return self._file.array(stored) if stored in self._file else super().largest_domain
+        return self._file.array("templates/largest_domain")
 
     @property
     def fingerprint(self) -> str:
@@ -149,14 +153,17 @@ class Library(Templates):
 
     def template(self, index: int) -> Template:
         span, profiles = self.span(index), self.profiles
-        return Template(
-            self.protein(index), self.residues[span], None if profiles is None else profiles[span]
+        profile, (signatures, starts) = (
+            None if profiles is None else profiles[span],
+            self.signatures,
         )
+        own = signatures[starts[index] : starts[index + 1]]
+        return Template(self.protein(index), self.residues[span], profile, own)
 
     def verify(self) -> None:
         """Check every array, not only those that a search reads."""
         self._file.verify()
-        _ = self.residues, self.class_names
+        _ = self.residues, self.signatures, self.class_names
 
     def _ragged(self, group: str, name: str, index: int) -> NDArray[Any]:
         start, end = self._file.array(f"{group}/offsets")[index : index + 2]

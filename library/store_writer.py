@@ -10,13 +10,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldsearch.library import summaries
 from foldsearch.library.bundle import Bundle
 from foldsearch.library.formats.files import naming
 from foldsearch.library.hdf5 import writing
 from foldsearch.library.protein import NO_NUMBER, Atoms
 from foldsearch.library.store import KIND
-from foldsearch.library.template import Template, compress_profile, largest_domain
+from foldsearch.library.template import Template, compress_profile
 
 _COMPACT_GRID = 8
 """A compact library rounds coordinates to this fraction of an ångström, which compresses well."""
@@ -24,6 +23,7 @@ _NO_ATOMS = Atoms(np.empty(0, np.int32), np.empty(0, str), np.empty((0, 3), np.f
 _NO_PROFILE = np.empty((0, 20), np.uint8)
 _COUNTED = {
     "residues/letters": "templates",
+    "domains/signature": "domains",
     "atoms/residue": "atoms",
     "alignment_profiles/frequencies": "alignment_profiles",
 } | {
@@ -84,8 +84,6 @@ def write_library(
             writer.text("class_names", json.dumps(dict(class_names)))
             for group, each in offsets.items():
                 writer.array(f"{group}/offsets", each)
-            for name, array in _prefilter(spools, offsets["templates"]).items():
-                writer.array(f"prefilter/{name}", array)
             for name, spool in spools.items():
                 # The vectors would hardly shrink, and every search would wait for them.
                 shrinks = name.startswith("residues/") and name != "residues/vectors"
@@ -109,6 +107,8 @@ def _arrays(
         residues["profile"] = template.profile
     yield from ((f"residues/{name}", rows) for name, rows in residues.items())
 
+    yield "domains/signature", template.signatures
+    yield "templates/largest_domain", template.largest_domain
     yield "templates/inferred", np.array([protein.inferred], np.uint8)
     for text in ("name", "description", "sccs", "chain"):
         yield f"templates/{text}/utf8", _bytes(getattr(protein, text))
@@ -123,14 +123,6 @@ def _arrays(
     profile = None if compact else protein.profile
     frequencies = _NO_PROFILE if profile is None else compress_profile(profile)
     yield "alignment_profiles/frequencies", frequencies
-
-
-def _prefilter(spools: Mapping[str, _Spool], offsets: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
-    if len(offsets) - 1 <= summaries.PREFILTER_ABOVE:
-        return {}
-    vectors, domains = (spools[f"residues/{name}"].array() for name in ("vectors", "domain"))
-    sizes = largest_domain(offsets, domains)
-    return vars(summaries.Summaries.of(offsets, vectors, domains)) | {"largest_domain": sizes}
 
 
 def _bytes(text: str) -> NDArray[np.uint8]:

@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.library.protein import Protein
-from foldsearch.library.summaries import Summaries
+from foldsearch.library.signatures import Signatures
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,13 @@ class Template:
     residues: Residues
     profile: NDArray[np.uint8] | None
     """(L, 20): amino-acid frequencies, compressed. A compact library has none."""
+    signatures: Signatures
+    """Of its domains, in their order."""
+
+    @property
+    def largest_domain(self) -> NDArray[np.int64]:
+        """(1): how many residues it has."""
+        return np.asarray(np.bincount(self.residues.domain).max(keepdims=True))
 
 
 class Templates(ABC):
@@ -67,15 +73,15 @@ class Templates(ABC):
     def residues_of(self, index: int) -> Residues:
         return self.residues[self.span(index)]
 
-    @cached_property
+    @property
+    @abstractmethod
     def largest_domain(self) -> NDArray[np.int64]:
         """(T): how many residues it has."""
-        return largest_domain(self.offsets, self.residues.domain[:])
 
     @property
-    def summaries(self) -> Summaries | None:
-        """For the prefilter. Only a large library has them."""
-        return None
+    @abstractmethod
+    def signatures(self) -> tuple[Signatures, NDArray[np.int64]]:
+        """Of all domains; and (T + 1), where each template's start."""
 
     @property
     @abstractmethod
@@ -108,18 +114,19 @@ class OneTemplate(Templates):
     def profiles(self) -> NDArray[np.uint8] | None:
         return self._template.profile
 
+    @property
+    def largest_domain(self) -> NDArray[np.int64]:
+        return self._template.largest_domain
+
+    @property
+    def signatures(self) -> tuple[Signatures, NDArray[np.int64]]:
+        return self._template.signatures, np.array([0, len(self._template.signatures)])
+
     def protein(self, index: int, *, all_atoms: bool = True) -> Protein:
         return self._template.protein
 
     def describe(self, index: int) -> str:
         return self._description
-
-
-def largest_domain(offsets: NDArray[np.int64], domains: NDArray[np.uint16]) -> NDArray[np.int64]:
-    sizes = np.diff(offsets)
-    for index in np.flatnonzero(np.maximum.reduceat(domains, offsets[:-1])).tolist():
-        sizes[index] = np.bincount(domains[offsets[index] : offsets[index + 1]]).max()
-    return sizes
 
 
 def compress_profile(frequencies: NDArray[np.float32]) -> NDArray[np.uint8]:

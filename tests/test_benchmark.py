@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from foldsearch.benchmark.measures import Judge, Listing, Sample, sensitivity, top
+from foldsearch.ranking import evidence
+from foldsearch.training.evidence import evidence_weights
 from tests.conftest import SHARED, fasta, needs_shared
 
 CODES = {
@@ -152,3 +154,16 @@ def test_measures_agree_with_the_reference_script(run, tmp_path):
     assert levels(run("benchmark", folder / "sequences.fasta", *options).out) == levels(
         subprocess.check_output(script, text=True)
     )
+
+
+def test_each_kind_of_relative_is_found_by_its_own_feature():
+    rng = np.random.default_rng(0)
+    kinship = np.tile([3, 2, 1, *[0] * 27], 100)
+    x = rng.normal(size=(len(kinship), 4))
+    x[:, :3] += 4 * (kinship[:, None] == [1, 2, 3])
+    x[:, 3] -= 2 * (kinship > 0)
+    weights = evidence_weights(x, [False] * 4, kinship, np.arange(len(x)) // 30, np.ones(len(x)))
+    assert weights[:3].argmax(axis=0).tolist() == [0, 1, 2]
+    assert (weights[3] == 0).all(), "evidence never counts against a pair"
+    first_three = np.argsort(-evidence(x, weights).reshape(100, 30))[:, :3]
+    assert (first_three < 3).mean() > 0.85

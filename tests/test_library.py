@@ -25,6 +25,7 @@ def contents(library):
             t.protein.author_range(1, len(t.protein)),
             t.profile,
             vars(t.residues),
+            t.signatures,
         )
         for t in library
     }

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from foldsearch import FoldsearchError, Library, api, index, search, shortlist
 from foldsearch.features.scan import ScanQuery, ScanTemplates, scan
-from foldsearch.library import hdf5, summaries
+from foldsearch.library import hdf5
 from foldsearch.library.blocks import BlockArray
 from foldsearch.library.esm import LanguageModel
 from foldsearch.library.store_writer import write_library
@@ -35,18 +35,20 @@ def twins(bundled, tmp_path_factory):
     write_library(folder / "ordinary.h5", templates, {}, bundled.bundle)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hdf5, "MOST_ROWS", 5000)
-        patch.setattr(summaries, "PREFILTER_ABOVE", 1000)
         write_library(folder / "large.h5", templates, {}, bundled.bundle)
     return Library(folder / "ordinary.h5"), Library(folder / "large.h5")
 
 
 def test_a_large_library_gives_the_same_hits(twins, monkeypatch):
     ordinary, large = twins
-    assert ordinary.summaries is None and isinstance(large.residues.vectors, BlockArray)
+    assert isinstance(large.residues.vectors, BlockArray)
     large.verify()
     expected = records(search(QUERIES.values(), ordinary))
     monkeypatch.setattr(shortlist, "_RESIDUES_AT_ONCE", 30_000)
     monkeypatch.setattr(shortlist, "PASSED", 20)
+    monkeypatch.setattr(shortlist, "_PASSED_FOR_A_HIT", 0)
+    assert records(search(QUERIES.values(), large)) == expected, "too small for the prefilter"
+    monkeypatch.setattr(shortlist, "PREFILTER_ABOVE", 1000)
     assert records(search(QUERIES.values(), large, prefilter=False)) == expected
 
 
@@ -67,6 +69,7 @@ def test_the_prefilter_keeps_confident_hits_and_scans_few(twins, monkeypatch, ru
 
     expected = [hit.template for hit in next(search(SUMO, twins[0])) if hit.probability > 0.95]
     monkeypatch.setattr(shortlist, "scan", counted)
+    monkeypatch.setattr(shortlist, "PREFILTER_ABOVE", 1000)
     monkeypatch.setattr(shortlist, "PASSED", 100)
     monkeypatch.setattr(shortlist, "_PASSED_FOR_A_HIT", 0)
     assert expected

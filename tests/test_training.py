@@ -7,7 +7,7 @@ import pytest
 
 from foldsearch import index, search
 from foldsearch.library.bundle import Bundle
-from foldsearch.library.distance_map import predict_pairs, separation_bins
+from foldsearch.library.distance_map import predict_outline, predict_pairs
 from foldsearch.library.encoder import encode_residues, pack
 from foldsearch.library.formats.structure_writer import as_pdb
 from foldsearch.library.geometry import neighbour_graph
@@ -43,16 +43,18 @@ def test_a_training_batch_encodes_as_a_search_does():
         )
 
 
-def test_the_distance_map_is_the_same_in_numpy_and_torch():
-    weights, rng = Bundle.load().distance_map, np.random.default_rng(0)
+@pytest.mark.parametrize(
+    "part, predict", [("distance_map", predict_pairs), ("outline", predict_outline)]
+)
+def test_distances_are_the_same_in_numpy_and_torch(part, predict):
+    weights, rng = getattr(Bundle.load(), part), np.random.default_rng(0)
     inputs = (
-        rng.uniform(0, 60, (1, 70, 70, 48)).astype("f4"),
-        rng.normal(size=(1, 70, 1280)).astype("f4"),
-        separation_bins(70)[None],
+        rng.uniform(0, 60, (1, 72, 72, 48)).astype("f4"),
+        rng.normal(size=(1, 72, 1280)).astype("f4"),
     )
     np.testing.assert_allclose(
-        predict_pairs(in_torch(weights), *map(torch.tensor, inputs)),
-        predict_pairs(Layers(weights), *inputs),
+        predict(in_torch(weights), *map(torch.tensor, inputs)),
+        predict(Layers(weights), *inputs),
         atol=5e-3,
     )
 

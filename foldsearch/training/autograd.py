@@ -58,7 +58,7 @@ class TorchLayers(Layers):
         return x * masks[torch.randint(len(masks), x.shape[:-1])]
 
     def take(self, x: Tensor, rows: Tensor) -> Tensor:
-        return x.index_select(0, rows.reshape(-1)).reshape(*rows.shape, -1)
+        return x.index_select(0, torch.as_tensor(rows).reshape(-1)).reshape(*rows.shape, -1)
 
     def permute(self, x: Tensor, *axes: int) -> Tensor:
         return x.permute(axes).contiguous()

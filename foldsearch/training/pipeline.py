@@ -22,7 +22,7 @@ from foldsearch.library.bundle import Arrays, Bundle, Weights, fingerprint
 from foldsearch.library.checkpoint import Checkpoint
 from foldsearch.library.devices import CPU, checked_device
 from foldsearch.library.errors import FoldsearchError
-from foldsearch.library.esm import WINDOW, Head, language_model, windows
+from foldsearch.library.esm import Head, Reading, language_model, windows
 from foldsearch.library.evdtree.families import Family
 from foldsearch.library.evdtree.learning import learn
 from foldsearch.library.evdtree.settings import Settings
@@ -31,11 +31,12 @@ from foldsearch.library.model import Model
 from foldsearch.library.outputs import written_whole
 from foldsearch.library.parallel import in_order, usable_cores
 from foldsearch.library.protein import Protein
+from foldsearch.library.signatures import fit_whitening
 from foldsearch.library.store import Library
 from foldsearch.progress import progress
 from foldsearch.ranking import DEFAULT, FULL, STRUCTURE
 from foldsearch.training import ranker
-from foldsearch.training.distance_map import train_distance_map
+from foldsearch.training.distance_map import DistanceTraining
 from foldsearch.training.encoder import EncoderTraining
 from foldsearch.training.heads import choose_heads
 from foldsearch.training.homstrad import homstrad_split, without_proteins_of
@@ -45,8 +46,10 @@ from foldsearch.training.weights import choose_weights
 from foldsearch.trees import collect_examples
 
 _HEADS, _HEAD_PROTEINS = 48, 100
-_ENCODER_STEPS, _MAP_STEPS = 450, 5000
+_ENCODER_STEPS, _MAP_STEPS, _OUTLINE_STEPS = 450, 5000, 8000
 _TRAINING_QUERY_EVERY = 3
+_BARE_EVERY = 5
+"""One template in so many loses its structure, so that the rankers know that kind too."""
 SPARSER, _FEW = 4, 20
 """The rankers that few searches use get one query in so many, unless that leaves too few."""
 _log = logging.getLogger(__name__)
@@ -97,7 +100,7 @@ class Pipeline:
             if structures:
                 queries = [protein for protein in held_out if protein.atoms is not None]
             else:
-                queries = [Protein(p.name, p.sequence, sccs=p.sccs) for p in held_out]
+                queries = list(map(_bare, held_out))
             queries = queries[:: every if len(queries) > _FEW * every else 1]
             _log.info(
                 "searching with %d %s", len(queries), "structures" if structures else "sequences"
@@ -115,7 +118,8 @@ class Pipeline:
         trials = [(self._validation, self._library("library", self._model), self._model)]
         for half, (held_out, seen) in enumerate(permutations(self._halves)):
             encoder = self._stage(f"encoder-without-{half}", partial(self._encoder, seen))
-            model = self._running(replace(self._model.bundle, encoder=encoder))
+            whitening = self._stage(f"whitening-without-{half}", partial(self._whitening, seen))
+            model = self._running(replace(self._model.bundle, encoder=encoder, whitening=whitening))
             library = self._library(f"library-without-{half}", model)
             trials.append((held_out[::_TRAINING_QUERY_EVERY], library, model))
         return trials
@@ -139,6 +143,7 @@ class Pipeline:
         path = self._stages / f"{name}.h5"
         sources = [Library(path)] if path.exists() else []
         proteins = [*self._validation, *self._train]
+        proteins[::_BARE_EVERY] = map(_bare, proteins[::_BARE_EVERY])
         build(path, proteins, model, {}, sources=sources, threads=self._threads)
         return Library(path)
 
@@ -154,7 +159,14 @@ class Pipeline:
             self._checkpoint,
             heads,
             self._stage("encoder", lambda: self._encoder(self._train)),
-            self._stage("distance-map", lambda: self._distance_map(heads)),
+            self._stage("whitening", lambda: self._whitening(self._train)),
+            self._stage(
+                "distance-map",
+                lambda: self._distances(heads).distance_map(self._scaled(_MAP_STEPS)),
+            ),
+            self._stage(
+                "outline", lambda: self._distances(heads).outline(self._scaled(_OUTLINE_STEPS))
+            ),
             Trees.untrained(),
             Weights(),
             {},
@@ -222,28 +234,26 @@ class Pipeline:
         for _ in progress(readings, "embedding", "sequences", len(pieces)):
             pass
 
-    def _encoder(self, proteins: list[Protein]) -> Arrays:
-        @cache
-        def states(protein: Protein) -> NDArray[np.float16]:
-            read = self._language_model.read
-            return np.concatenate(
-                [read(protein.sequence[w.span]).states[w.kept] for w in windows(len(protein))]
-            )
-
-        sampler = PairSampler(proteins, self.scope.sccs, self.scope.alignments, self._rng())
-        return EncoderTraining(sampler, self.scope.truths, states).run(self._scaled(_ENCODER_STEPS))
-
-    def _distance_map(self, heads: list[Head]) -> Arrays:
-        proteins = [p for p in self._train if p.atoms is not None and len(p) <= WINDOW]
-        sizes = Counter(group(protein.sccs, 3) for protein in proteins)
-        return train_distance_map(
-            proteins,
-            np.array([sizes[group(protein.sccs, 3)] ** -0.4 for protein in proteins]),
-            self.scope.truths,
-            lambda protein: self._language_model.read(protein.sequence, heads),
-            self._scaled(_MAP_STEPS),
-            self._rng(),
+    def _states(self, protein: Protein) -> NDArray[np.float16]:
+        read = self._language_model.read
+        return np.concatenate(
+            [read(protein.sequence[w.span]).states[w.kept] for w in windows(len(protein))]
         )
+
+    def _whitening(self, proteins: list[Protein]) -> Arrays:
+        return fit_whitening(np.array([self._states(p).mean(0, np.float32) for p in proteins]))
+
+    def _encoder(self, proteins: list[Protein]) -> Arrays:
+        sampler = PairSampler(proteins, self.scope.sccs, self.scope.alignments, self._rng())
+        return EncoderTraining(sampler, self.scope.truths, cache(self._states)).run(
+            self._scaled(_ENCODER_STEPS)
+        )
+
+    def _distances(self, heads: list[Head]) -> DistanceTraining:
+        def read(protein: Protein) -> Reading:
+            return self._language_model.read(protein.sequence, heads)
+
+        return DistanceTraining(self._train, self.scope.truths, read, self._rng())
 
     def _motifs(self) -> list[str]:
         folds = np.unique([group(protein.sccs, 2) for protein in self._train], return_inverse=True)[
@@ -279,3 +289,7 @@ class Pipeline:
 
     def _scaled(self, count: int) -> int:
         return max(2, round(count * self._effort))
+
+
+def _bare(protein: Protein) -> Protein:
+    return Protein(protein.name, protein.sequence, sccs=protein.sccs)

@@ -1,7 +1,7 @@
 """Fits the ranker's support vector machine, and calibrates its scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,9 @@ from sklearn.svm import SVC
 
 from foldsearch.benchmark.measures import Judged, Numbers
 from foldsearch.features.pairs import Features
-from foldsearch.ranking import Calibration, Svm
+from foldsearch.ranking import Calibration, Svm, evidence
 from foldsearch.results import CONFIDENT
+from foldsearch.training.evidence import evidence_weights
 
 _GAMMA = 0.015  # FOLDpro's.
 _GAUSSIAN = 0.1
@@ -22,7 +23,6 @@ _GAUSSIAN = 0.1
 _SVM_PAIRS = 5000
 _CONTEXT = ("query_length", "template_length", "template_solved")
 """The features that are not evidence for a match, and so may count either way."""
-_RIDGE = 3e-3
 _EXPECTED_COUNTS = np.array([30, 10, 3, 1, 0.3, 0.1, 0.03])
 """Of unrelated templates for a query: where the calibration has its knots."""
 _STIFFNESS = 0.002
@@ -78,25 +78,26 @@ def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
     raw = np.column_stack(list(table.features.values())).astype(np.float64)
     centre, spread = raw.mean(axis=0), raw.std(axis=0) + 1e-6
     x = (raw - centre) / spread
-    direction = _evidence_weights(x, table)
-    evidence = x @ direction
+    signed = [name in _CONTEXT for name in table.features]
+    direction = evidence_weights(x, signed, table.kinship, table.query, table.weights)
+    summed = evidence(x, direction)
 
     # Pairs far from the boundary would not be support vectors, so few of them are drawn.
     related = table.kinship > 0
-    boundary = np.quantile(evidence, 1 - related.mean())
-    interest = np.exp(-np.maximum(0, (evidence - boundary) * np.where(related, 1, -1)) / 2) + 0.02
+    boundary = np.quantile(summed, 1 - related.mean())
+    interest = np.exp(-np.maximum(0, (summed - boundary) * np.where(related, 1, -1)) / 2) + 0.02
     chance = np.minimum(1, _SVM_PAIRS * interest * table.weights / (interest @ table.weights))
     rows = np.flatnonzero(rng.random(len(chance)) < chance)
     rows = np.union1d(rows, [related.argmax(), related.argmin()])
     weights = table.weights[rows] / chance[rows]
 
-    lead = (evidence[rows] - boundary) / 4
+    lead = (summed[rows] - boundary) / 4
     kernel = _GAUSSIAN * rbf_kernel(x[rows], gamma=_GAMMA) + np.outer(lead, lead)
     svm = SVC(kernel="precomputed", C=0.1).fit(kernel, related[rows], weights / weights.mean())
     coefficients = svm.dual_coef_[0]
     # However hard the set, evidence never counts against a pair.
     slope = max(0.05, coefficients @ lead[svm.support_] / 4)
-    return Svm(
+    fitted = Svm(
         features=np.array(list(table.features), "S"),
         centre=centre,
         spread=spread,
@@ -105,42 +106,14 @@ def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
         reach=np.full(len(centre), _GAMMA**0.5),
         coefficients=(_GAUSSIAN * coefficients / slope).astype(np.float32),
     )
+    return _levelled(fitted, table)
 
 
-def _evidence_weights(x: Numbers, table: PairTable) -> Numbers:
-    """Weights, none negative, that put each relative above its query's less related pairs."""
-    _, starts, query = np.unique(table.query, return_index=True, return_inverse=True)
-
-    def per_query(values: NDArray[Any]) -> Numbers:
-        return np.add.reduceat(values.astype(np.float64), starts)[query]
-
-    shares = sum(
-        (table.kinship == k) / per_query(table.kinship == k).clip(1) ** 0.5 for k in (1, 2, 3)
-    )
-    contests = [
-        (table.kinship < level, importance * shares * table.weights * (table.kinship >= level))
-        for level, importance in ((1, 1.0), (2, 0.5), (3, 0.5))
-    ]
-    scale = sum(stakes.sum() for _, stakes in contests)
-
-    def loss(weights: Numbers) -> tuple[float, Numbers]:
-        score = x @ weights
-        score -= np.maximum.reduceat(score, starts)[query]
-        odds, total, slopes = np.exp(score.clip(-200)), 0.0, np.zeros(len(score))
-        for rivals, stakes in contests:
-            opposition = per_query(odds * rivals) + 1e-100
-            behind = (np.log(opposition) - score) / 2
-            total += float(stakes @ np.logaddexp(0, behind))
-            pull = stakes * expit(behind) / 2
-            slopes += per_query(pull) * odds * rivals / opposition - pull
-        return float(
-            total / scale + _RIDGE * weights @ weights
-        ), slopes @ x / scale + 2 * _RIDGE * weights
-
-    bounds = [(None if name in _CONTEXT else 0, None) for name in table.features]
-    return minimize(
-        loss, np.full(x.shape[1], 0.1), jac=True, bounds=bounds, options={"maxiter": 40}
-    ).x
+def _levelled(svm: Svm, table: PairTable) -> Svm:
+    """Ranking leaves the scores' level open. Here one unrelated pair in a hundred is above zero."""
+    linear = svm.linear.copy()
+    linear[-1] -= np.quantile(svm.decide(table[table.kinship == 0].features), 0.99)
+    return replace(svm, linear=linear)
 
 
 def out_of_fold(table: PairTable, rng: np.random.Generator, parts: int = 3) -> Numbers:
@@ -148,9 +121,8 @@ def out_of_fold(table: PairTable, rng: np.random.Generator, parts: int = 3) -> N
     by_size = np.argsort(-np.bincount(table.fold), kind="stable")
     part_of, decisions = np.argsort(by_size)[table.fold] % parts, np.empty(len(table.fold))
     for part in np.unique(part_of):
-        decisions[part_of == part] = fit_svm(table[part_of != part], rng).decide(
-            table[part_of == part].features
-        )
+        svm = _levelled(fit_svm(table[part_of != part], rng), table)
+        decisions[part_of == part] = svm.decide(table[part_of == part].features)
     return decisions
 
 
