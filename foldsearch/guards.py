@@ -13,7 +13,7 @@ _ENTROPIES = (2.35, 2.55)
 """Of ESM-2's profile, in nats: nine in ten real domains are under the second, and no more than
 one in ten shuffled ones.
 """
-_DOUBT, _BEYOND_DOUBT = 0.4, np.array([1.0, 1.65])
+_DOUBT, _BEYOND_DOUBT = 0.55, np.array([1.0, 1.8])
 """What a decision loses at most, and the decisions over which that fades to nothing. On this
 scale the calibration's knots run from 0 to 1, whatever the ranker.
 """

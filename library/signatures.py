@@ -4,11 +4,12 @@ Most of a mean's spread is in a few directions, such as composition and secondar
 With those shrunk, the rest tells relatives apart even where no alignment of them scores well.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Signatures = NDArray[np.uint8]
@@ -65,10 +66,12 @@ def _fewest_differing(
         for domain in range(offsets[template], offsets[template + 1]):
             count = 0
             for word in range(len(ours)):
-                # The compiler knows this loop, and counts the bits in one instruction.
-                bits = ours[word] ^ theirs[domain, word]
-                while bits:
-                    bits &= bits - np.uint64(1)
-                    count += 1
+                count += _ones(ours[word] ^ theirs[domain, word])  # type: ignore[call-arg]
             fewest[template] = min(fewest[template], count)
     return fewest
+
+
+@intrinsic
+def _ones(typing: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
+    """How many bits are set. CPUs have an instruction for it, but numba has no function."""
+    return types.int64(types.uint64), lambda context, builder, signature, x: builder.ctpop(*x)
