@@ -134,7 +134,7 @@ def indexing(data: Path) -> None:
                 )
                 first = next(given.iterdir())
             else:
-                given = write_fasta(folder / "all.fasta", held_out(data)[::15])
+                given = write_fasta(folder / "all.fasta", held_out(data)[::4])
                 first = write_fasta(folder / "first.fasta", held_out(data)[1:2])
             index(first, folder / "library.h5", force=True, threads=1)
             spent.clear()

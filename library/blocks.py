@@ -68,7 +68,8 @@ class BlockArray:
             if extent and extent[1] > _LONG_READ * BLOCK * width:
                 self._sound.add(extent)
         edges = (((rows - firsts * BLOCK) * width).tolist() for rows in (starts, stops))
-        views: list[Any] = [memoryview(data) for data in read]
-        pieces: list[Any] = list(map(getitem, views, map(slice, *edges)))
+        # A view saves copying a long run, but thousands of them would wake the garbage collector.
+        sources: list[Any] = [memoryview(read[0])] if len(read) == 1 else read
+        pieces: list[Any] = list(map(getitem, sources, map(slice, *edges)))
         joined = pieces[0] if len(pieces) == 1 else b"".join(pieces)
         return self.accepted(np.frombuffer(joined, self.dtype).reshape(-1, *self.shape[1:]))
