@@ -75,16 +75,22 @@ class Scanner:
             parts[place] = parts[place][threader.focus(library.residues_of(indices[place]))]
         rows = np.concatenate(parts)
         offsets, residues = np.cumsum([0, *map(len, parts)]), library.residues[rows]
-        signatures, starts = library.signatures
-        owners = np.repeat(np.arange(len(parts)), np.diff(offsets))
-        domains = (starts[indices][owners] + residues.domain).clip(max=len(signatures) - 1)
-        # Sorted by candidate and then by domain, with how many residues each has.
-        keys, sizes = np.unique(owners * len(signatures) + domains, return_counts=True)
-        firsts = np.searchsorted(keys, np.arange(len(parts)) * len(signatures))
-        alike = cosines(threader.query.signature, signatures[keys % len(signatures)], sizes, firsts)
+        alike = self._cosines(threader.query, indices.repeat(np.diff(offsets)), residues.domain)
         return Candidates(
             offsets, residues, None if profiles is None else profiles[rows], scores, alike
         )
+
+    def _cosines(
+        self, query: Query, templates: NDArray[np.int64], domains: NDArray[np.uint16]
+    ) -> NDArray[np.float32]:
+        """With each candidate's signature, given the template and domain of all their residues."""
+        signatures, starts = self.library.signatures
+        count, candidates = len(signatures), (np.diff(templates, prepend=-1) != 0).cumsum()
+        rows = np.minimum(starts[templates] + domains, starts[templates + 1] - 1)
+        # In order of candidate and then of domain, with how many residues each has.
+        keys, sizes = np.unique(candidates * count + rows, return_counts=True)
+        firsts = np.flatnonzero(np.diff(keys // count, prepend=-1))
+        return cosines(query.signature, signatures[keys % count], sizes, firsts)
 
     def _batches(self, indices: NDArray[np.int64]) -> Iterator[ScanTemplates]:
         """`indices` must rise."""

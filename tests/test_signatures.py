@@ -64,3 +64,11 @@ def test_a_layout_has_the_distances_of_the_structure(bundled, path):
     far = np.triu(np.isfinite(theirs), 12)
     assert np.corrcoef(ours[far], theirs[far])[0, 1] > 0.6
     assert np.median(ours.diagonal(1)) == pytest.approx(3.8, abs=0.7)
+
+
+def test_the_shortest_sequences_are_templates(tmp_path):
+    pieces = {f"first{n}": UBIQUITIN[:n] for n in (2, 3, 4, 5, 9)}
+    library = index(fasta(tmp_path / "t.fasta", **pieces), tmp_path / "library.h5")
+    assert np.isfinite(library.residues.positions).all()
+    scores = [hit.score for hit in next(search(UBIQUITIN, library)).hits]
+    assert len(scores) == len(pieces) and np.isfinite(scores).all()

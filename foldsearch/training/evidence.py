@@ -32,9 +32,9 @@ def evidence_weights(
 ) -> Numbers:
     """(F + 1, 3): weights and an offset for three sums of (N, F) features.
 
-    Other features give away a member of the family than one of the superfamily or the fold, so
-    each has its sum, and a pair's evidence is the soft maximum of them. Only `signed` features
-    may get negative weights. `say` is each pair's.
+    A member of the family shows in other features than one that only shares the fold. So each
+    level has its sum, and a pair's evidence is their soft maximum. Only `signed` features may
+    get negative weights. `say` is how much each pair counts.
     """
     x = np.column_stack([x, np.ones(len(x))]).astype(np.float32)
     _, starts, query = np.unique(query, return_index=True, return_inverse=True)
@@ -64,9 +64,8 @@ def evidence_weights(
                 slopes += pooled(pull) * (odds * rivals / opposition) - pull
             gradient = ((np.exp(sums - score) * slopes).astype(np.float32) @ x).T / scale
             gradient[:-1] += 2 * _RIDGE * weights[:-1]
-            return total / scale + _RIDGE * float(
-                (weights[:-1] ** 2).sum()
-            ), gradient.ravel().astype(float)
+            penalty = _RIDGE * float((weights[:-1] ** 2).sum())
+            return total / scale + penalty, gradient.ravel().astype(float)
 
         bounds = [(None if free else 0, None) for free in (*signed, True) for _ in start.T]
         found = minimize(loss, start.ravel(), jac=True, bounds=bounds, options={"maxiter": steps})
