@@ -48,9 +48,10 @@ def flagged(query: Query, *, at_start: bool) -> dict[Kind, Mask]:
 
     shares = _window_means(np.eye(len(LETTERS))[codes], 14)
     entropy = -(shares * np.log2(shares + 1e-9)).sum(axis=1)
+    repeated = [_window_means(codes == np.roll(codes, period), 24) > 0.9 for period in range(1, 7)]
     signal = np.zeros(len(codes), bool)
     if at_start and query.protein.sequence.startswith("M"):
-        core = _spread(_window_means(hydropathy, 10) > 2.0, 10, len(codes)) & (contacts < 3)
+        core = _spread(_window_means(hydropathy, 10) > 2.0, len(codes)) & (contacts < 3)
         if core[:_SIGNAL_REACH].sum() >= 10 and not core[_SIGNAL_REACH:][:3].any():
             signal[: np.flatnonzero(core[:_SIGNAL_REACH])[-1] + 5] = True
     greasy = (_window_means(hydropathy, 19) > 1.6) & (_window_means(helix, 19) > 0.6)
@@ -59,10 +60,11 @@ def flagged(query: Query, *, at_start: bool) -> dict[Kind, Mask]:
     formless &= _window_means(query.encoding.accessibility, 25) > 0.4
     masks = {
         Kind.SIGNAL_PEPTIDE: signal,
-        Kind.MEMBRANE_HELIX: _spread(greasy & (_window_means(contacts, 19) < 1), 19, len(codes)),
-        Kind.COILED_COIL: _spread(long_helix, 35, len(codes)),
-        Kind.LOW_COMPLEXITY: _spread(entropy < 1.9, 14, len(codes)),
-        Kind.DISORDER: _spread(formless, 25, len(codes)),
+        Kind.MEMBRANE_HELIX: _spread(greasy & (_window_means(contacts, 19) < 1), len(codes)),
+        Kind.COILED_COIL: _spread(long_helix, len(codes)),
+        Kind.LOW_COMPLEXITY: _spread(entropy < 1.9, len(codes))
+        | _spread(np.any(repeated, axis=0), len(codes)),
+        Kind.DISORDER: _spread(formless, len(codes)),
     }
     taken = np.zeros(len(codes), bool)
     for mask in masks.values():
@@ -83,12 +85,13 @@ def as_flags(masks: dict[Kind, Mask]) -> list[Flag]:
     return sorted(flags, key=lambda flag: flag.start)
 
 
-def _window_means(values: NDArray[np.number], width: int) -> NDArray[np.float64]:
-    """One for each place that a window fits."""
+def _window_means(values: NDArray[np.generic], width: int) -> NDArray[np.float64]:
+    """One for each place that a window fits. A shorter query is judged as a whole."""
+    width = min(width, len(values))
     sums = np.insert(np.cumsum(values, axis=0, dtype=np.float64), 0, 0, axis=0)
     return (sums[width:] - sums[:-width]) / width
 
 
-def _spread(chosen: Mask, width: int, length: int) -> Mask:
+def _spread(chosen: Mask, length: int) -> Mask:
     """The residues that any of the chosen windows covers."""
-    return np.convolve(chosen, np.ones(width)) > 0 if len(chosen) else np.zeros(length, bool)
+    return np.convolve(chosen, np.ones(length - len(chosen) + 1)) > 0

@@ -105,8 +105,8 @@ class Engine:
             candidates = self.scanner.gather(threader, shortlist[some], scan_scores[some])
             pairs = align_candidates(threader, candidates)
             features.append(pair_features(pairs, ranker.groups))
-            decided = ranker.svm.decide(features[-1])
-            decided = decided if solved else doubted(decided, query, ranker.calibration)
+            decided = ranker.decide(features[-1], query.mean_state)
+            decided = decided if solved else doubted(decided, query, ranker)
             decisions.append(held_back(decided, pairs, masks, ranker.calibration))
 
         order = np.argsort(-np.concatenate(decisions), kind="stable")

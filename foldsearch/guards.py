@@ -5,7 +5,7 @@ import numpy as np
 from foldsearch.features.flags import Kind, Mask
 from foldsearch.features.pairs import AlignedPairs, Values
 from foldsearch.library.model import Query
-from foldsearch.ranking import Calibration
+from foldsearch.ranking import Calibration, Ranker
 
 _UNPROVEN = 0.3
 """The highest probability for a hit that rests on flagged residues."""
@@ -13,18 +13,21 @@ _ENTROPIES = (2.35, 2.55)
 """Of ESM-2's profile, in nats: nine in ten real domains are under the second, and no more than
 one in ten shuffled ones.
 """
-_DOUBT, _BEYOND_DOUBT = 0.55, np.array([1.0, 1.8])
+_DOUBT, _BEYOND_DOUBT = 0.6, np.array([1.0, 1.8])
 """What a decision loses at most, and the decisions over which that fades to nothing. On this
 scale the calibration's knots run from 0 to 1, whatever the ranker.
 """
 
 
-def doubted(decisions: Values, query: Query, calibration: Calibration) -> Values:
+def doubted(decisions: Values, query: Query, ranker: Ranker) -> Values:
     """Lowers middling scores, in order, if ESM-2 can make no more of the query than of noise."""
     entropy = -(query.profile * np.log(query.profile + 1e-9)).sum(axis=1).mean()
-    lowest, unit = calibration.decisions[0], np.ptp(calibration.decisions)
-    doubt = np.interp(entropy, _ENTROPIES, (0, unit * _DOUBT))
-    return decisions - np.interp(decisions, lowest + unit * _BEYOND_DOUBT, (doubt, 0))
+    doubt, knots = np.interp(entropy, _ENTROPIES, (0, 1)), ranker.calibration.decisions
+    # Nor is such a query believed to have fewer look-alikes than usual.
+    favour = ranker.background.limits.mean() - ranker.background.of(query.mean_state)
+    decisions = decisions - doubt * favour.clip(0)
+    fading = np.interp(decisions, knots[0] + np.ptp(knots) * _BEYOND_DOUBT, (1, 0))
+    return np.asarray(decisions - doubt * fading * _DOUBT * np.ptp(knots))
 
 
 def held_back(

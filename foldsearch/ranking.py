@@ -55,6 +55,23 @@ class Svm:
 
 
 @dataclass(frozen=True)
+class Background:
+    """What the best templates of other folds are expected to score against a query.
+
+    A helical bundle or a beta sandwich has many look-alikes, so it takes more to be sure of its
+    fold. This is predicted, not read off the search, so that no score depends on the library.
+    """
+
+    slopes: Array
+    """(width + 1): on ESM-2's mean state, and an offset."""
+    limits: Array
+    """(2): those of real domains, which an odd sequence is held to."""
+
+    def of(self, mean_state: Array) -> Values:
+        return np.asarray(np.clip(mean_state @ self.slopes[:-1] + self.slopes[-1], *self.limits))
+
+
+@dataclass(frozen=True)
 class Calibration:
     """Rising curves through knots, carried on straight past the last."""
 
@@ -86,6 +103,7 @@ class Calibration:
 class Ranker:
     groups: list[str]
     svm: Svm
+    background: Background
     calibration: Calibration
 
     @classmethod
@@ -93,10 +111,15 @@ class Ranker:
         def part(kind: Any) -> Any:
             return kind(*(arrays[f"{name}/{field.name}"] for field in fields(kind)))
 
-        return cls(arrays[f"{name}/groups"].astype(str).tolist(), part(Svm), part(Calibration))
+        groups = arrays[f"{name}/groups"].astype(str).tolist()
+        return cls(groups, part(Svm), part(Background), part(Calibration))
+
+    def decide(self, features: Features, mean_state: Array) -> Values:
+        return self.svm.decide(features) - self.background.of(mean_state)
 
     def to_arrays(self, name: str) -> dict[str, Array]:
-        arrays = {"groups": np.array(self.groups, "S"), **vars(self.svm), **vars(self.calibration)}
+        arrays = {"groups": np.array(self.groups, "S")}
+        arrays |= vars(self.svm) | vars(self.background) | vars(self.calibration)
         return {f"{name}/{key}": array for key, array in arrays.items()}
 
 

@@ -41,6 +41,8 @@ class Query:
     encoding: Encoding
     profile: NDArray[np.float32]
     """(L, 20)."""
+    mean_state: NDArray[np.float32]
+    """ESM-2's, over the residues."""
     signature: NDArray[np.float32]
     """Before its signs are taken."""
     pairs: PairMap
@@ -74,7 +76,8 @@ class Model:
         states, encoding, profile = self._encode(protein, readings)
         if protein.atoms is not None:
             pairs = with_structure(pairs, protein.trace, softmax(encoding.secondary)[:, STRAND])
-        return Query(protein, encoding, profile, whitened(self.bundle.whitening, states), pairs)
+        signature = whitened(self.bundle.whitening, states)
+        return Query(protein, encoding, profile, states.mean(axis=0), signature, pairs)
 
     def template(self, protein: Protein, threads: int = 1) -> Template:
         return self.templates([protein], threads)[0]

@@ -341,6 +341,13 @@ def test_alignments_give_profiles(small, tmp_path):
     [
         ("Q" * 60, "low complexity"),
         ("GGGGS" * 8 + "HHHHHH", "low complexity"),
+        ("WIPG" * 46, "low complexity"),
+        ("VPGKGE" * 15, "low complexity"),
+        ("EEPSRKAEETKNTRESRGTE", "disordered"),
+        (  # A piece of it is searched alone.
+            "GETAPSTPPESDPGEAQEPESGSTPEQPGRPTEESSKEPSRKAEETKNTRESRGTEGGPSNAEESAEKPAPPKSPPERAPQRQKTEEEGQ",
+            "disordered",
+        ),
         ("MKWVTFISLLFLFSSAYSRGVFRR", "signal peptide"),
         ("RMKQLEDKVEELLSKNYHLENEVARLKKLVGERLEAEIEQLRAQNQELQRQ", "coiled coil or long helix"),
         ("SEPEITLIIFGVMAGVIGTILLISYGIRRLIKK", "membrane helix"),

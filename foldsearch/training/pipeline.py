@@ -106,7 +106,7 @@ class Pipeline:
                 "searching with %d %s", len(queries), "structures" if structures else "sequences"
             )
             parts.append(ranker.collect(queries, library, model, list(groups), self._threads))
-        return replace(parts[0], judged=[judged for part in parts for judged in part.judged])
+        return ranker.Examples.joined(parts)
 
     @cached_property
     def _trials(self) -> list[tuple[list[Protein], Library, Model]]:

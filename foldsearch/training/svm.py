@@ -21,13 +21,17 @@ _GAMMA = 0.015  # FOLDpro's.
 _GAUSSIAN = 0.1
 """Its weight in the kernel. With so few folds to learn from, more ranks unseen ones worse."""
 _SVM_PAIRS = 5000
+_PARTS = 3
 _CONTEXT = ("query_length", "template_length", "template_solved")
 """The features that are not evidence for a match, and so may count either way."""
 _EXPECTED_COUNTS = np.array([30, 10, 3, 1, 0.3, 0.1, 0.03])
 """Of unrelated templates for a query: where the calibration has its knots."""
 _STIFFNESS = 0.002
-_MISLED = 0.02
-"""At most this share of queries may get a confident hit if their fold is not in the library."""
+_MISLED = 0.015
+"""At most this share of queries may get a confident hit if their fold is not in the library.
+
+Such hits gather in a few folds. This keeps the share to 5% in 19 of 20 draws of 28 large ones.
+"""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ class PairTable:
         """Less for the queries of a large fold, so that a few folds don't decide everything."""
         firsts = np.unique(self.query, return_index=True)[1]
         return 1 / np.sqrt(np.bincount(self.fold[firsts])[self.fold], dtype=float)
+
+    def parts(self) -> list[NDArray[np.bool_]]:
+        """For cross-validation: the folds, dealt out by size."""
+        by_size = np.argsort(-np.bincount(self.fold), kind="stable")
+        part_of = np.argsort(by_size)[self.fold] % _PARTS
+        return [part_of == part for part in np.unique(part_of)]
 
 
 def fit_svm(table: PairTable, rng: np.random.Generator) -> Svm:
@@ -116,13 +126,12 @@ def _levelled(svm: Svm, table: PairTable) -> Svm:
     return replace(svm, linear=linear)
 
 
-def out_of_fold(table: PairTable, rng: np.random.Generator, parts: int = 3) -> Numbers:
+def out_of_fold(table: PairTable, rng: np.random.Generator) -> Numbers:
     """Each pair's decision, from an SVM that saw no query of its fold."""
-    by_size = np.argsort(-np.bincount(table.fold), kind="stable")
-    part_of, decisions = np.argsort(by_size)[table.fold] % parts, np.empty(len(table.fold))
-    for part in np.unique(part_of):
-        svm = _levelled(fit_svm(table[part_of != part], rng), table)
-        decisions[part_of == part] = svm.decide(table[part_of == part].features)
+    decisions = np.empty(len(table.fold))
+    for part in table.parts():
+        svm = _levelled(fit_svm(table[~part], rng), table)
+        decisions[part] = svm.decide(table[part].features)
     return decisions
 
 
