@@ -63,7 +63,9 @@ def hydrogen_bond_descriptors(protein: Protein) -> Columns:
     near = polar[
         KDTree(atoms.position[polar]).query_pairs(_LONGEST_HYDROGEN_BOND, output_type="ndarray")
     ]
-    lengths, nearest = KDTree(atoms.position).query(atoms.position[polar], k=[2, 3])
+    lengths, nearest = KDTree(atoms.position, 32, balanced_tree=False).query(
+        atoms.position[polar], k=[2, 3]
+    )
     bonds = np.zeros((len(atoms.position), 2, 3), np.float32)
     bonds[polar] = atoms.position[nearest] - atoms.position[polar, None]
     bonds[polar] *= lengths[:, :, None] <= _LONGEST_COVALENT_BOND

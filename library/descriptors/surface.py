@@ -46,16 +46,14 @@ def surface(atoms: Atoms) -> Surface:
     radius = np.full(len(atoms.name), _SIDE_CHAIN_RADIUS + _WATER, np.float32)
     for name, size in _RADII.items():
         radius[atoms.name == name] = size + _WATER
-    near = KDTree(atoms.position, 32).query_pairs(2 * radius.max(), output_type="ndarray")
-    atom, partner = near.T.ravel(), near.T[::-1].ravel()
-    # NumPy sorts small integers by their digits, in linear time.
-    order = np.argsort(atom.astype(np.min_scalar_type(len(radius))), kind="stable")
-    counts, partner = np.bincount(atom, minlength=len(radius)), partner[order]
-    atom, starts = np.arange(len(radius)).repeat(counts), np.append(0, counts.cumsum())
+    near = KDTree(atoms.position, 32, balanced_tree=False).query_pairs(
+        2 * radius.max(), output_type="ndarray"
+    )
+    starts, partner = _overlapping(atoms.position, radius, near)
     open_points, covered = _cover(atoms.position, radius, atoms.residue, starts, partner, _sphere())
     point_area = 4 * np.pi * radius**2 / _POINTS
     touching = np.flatnonzero(covered)
-    atom, partner = atom[touching], partner[touching]
+    atom, partner = np.arange(len(radius)).repeat(np.diff(starts))[touching], partner[touching]
     return Surface(open_points * point_area, atom, partner, covered[touching] * point_area[atom])
 
 
@@ -64,6 +62,28 @@ def _sphere() -> NDArray[np.float32]:
     height = 1 - (2 * np.arange(_POINTS) + 1) / _POINTS
     angle, across = np.pi * (3 - 5**0.5) * np.arange(_POINTS), np.sqrt(1 - height**2)
     return np.array([across * np.cos(angle), across * np.sin(angle), height], np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _overlapping(
+    position: NDArray[np.float32], radius: NDArray[np.float32], near: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each atom's partners start, and those partners: the near ones that its sphere meets."""
+    meets, counts = np.empty(len(near), np.bool_), np.zeros(len(radius) + 1, np.int64)
+    for pair in range(len(near)):
+        a, b, square = near[pair, 0], near[pair, 1], np.float32(0)
+        for k in range(3):
+            square += (position[a, k] - position[b, k]) ** 2
+        meets[pair] = square < (radius[a] + radius[b]) ** 2
+        counts[a + 1] += meets[pair]
+        counts[b + 1] += meets[pair]
+    starts = counts.cumsum()
+    partner, free = np.empty(starts[-1], np.int64), starts.copy()
+    for pair in np.flatnonzero(meets):
+        for side in range(2):
+            partner[free[near[pair, side]]] = near[pair, 1 - side]
+            free[near[pair, side]] += 1
+    return starts, partner
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -21,6 +21,8 @@ from foldsearch.library.evdtree.environment import (
 from foldsearch.library.network import softmax
 from foldsearch.library.protein import BACKBONE, HELIX, STRAND, Protein
 
+_KNOWN_AT = np.array([[name in DESCRIPTORS_AT[level] for name in DESCRIPTORS] for level in Detail])
+
 
 def describe(protein: Protein, estimate: Encoding) -> Environments:
     """Each residue's descriptors. `estimate` stands in for what its atoms can't show."""
@@ -48,6 +50,6 @@ def describe(protein: Protein, estimate: Encoding) -> Environments:
 
     values = np.full((len(protein), len(DESCRIPTORS)), np.nan, np.float32)
     for name, column in columns.items():
-        known = np.isin(detail, [level for level in Detail if name in DESCRIPTORS_AT[level]])
-        values[known, DESCRIPTORS.index(name)] = column[known]
+        values[:, DESCRIPTORS.index(name)] = column
+    values[~_KNOWN_AT[detail]] = np.nan
     return Environments(residue_types(protein.codes, bridged), detail, values)
