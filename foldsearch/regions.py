@@ -20,12 +20,16 @@ from foldsearch.library.domains import (
 )
 from foldsearch.library.model import Query
 from foldsearch.library.protein import Protein
-from foldsearch.results import CONFIDENT, LIKELY
+from foldsearch.results import LIKELY
 
 SHORTEST_QUERY = 15
 _WEAKEST_CUT = 0.28
 _LEFT_OVER = 35
 """Fewer residues than this, beside a hit or a folded part, neither dilute it nor hold a domain."""
+_SETTLED = 0.9
+"""The probability from which a hit on a whole domain fixes a region. A domain with many
+look-alikes, such as an immunoglobulin, often falls just short of a confident one.
+"""
 _FLANK = 10
 """The least that a domain has on each side of one inserted in it."""
 
@@ -60,8 +64,12 @@ class Part:
         return len(self.positions) - flagged >= max(2 * SHORTEST_DOMAIN, flagged)
 
     @property
+    def fills_a_domain(self) -> bool:
+        return self.best_match[1] > 0.75
+
+    @property
     def is_complete(self) -> bool:
-        return self.probability >= CONFIDENT and self.best_match[1] > 0.75
+        return self.probability >= _SETTLED and self.fills_a_domain
 
     def match(self, place: int) -> tuple[Positions, float]:
         """The residues that a hit aligns to one domain of its template, and that domain's share."""
@@ -147,6 +155,10 @@ class Divider:
         piece = None
         for region in regions:
             if region.is_complete or region.probability < LIKELY:
+                # Only part of a domain waits for its other part beyond another domain.
+                if piece and piece.fills_a_domain and region.is_complete:
+                    yield piece
+                    piece = None
                 yield region
                 continue
             if piece and np.isin(piece.ranking.templates[:5], region.ranking.templates[:20]).any():
