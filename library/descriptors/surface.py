@@ -79,10 +79,10 @@ def _overlapping(
         counts[b + 1] += meets[pair]
     starts = counts.cumsum()
     partner, free = np.empty(starts[-1], np.int64), starts.copy()
-    for pair in np.flatnonzero(meets):
+    for met in np.flatnonzero(meets):
         for side in range(2):
-            partner[free[near[pair, side]]] = near[pair, 1 - side]
-            free[near[pair, side]] += 1
+            partner[free[near[met, side]]] = near[met, 1 - side]
+            free[near[met, side]] += 1
     return starts, partner
 
 
