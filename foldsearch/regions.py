@@ -20,16 +20,12 @@ from foldsearch.library.domains import (
 )
 from foldsearch.library.model import Query
 from foldsearch.library.protein import Protein
-from foldsearch.results import LIKELY
+from foldsearch.results import CONFIDENT, LIKELY
 
 SHORTEST_QUERY = 15
 _WEAKEST_CUT = 0.28
 _LEFT_OVER = 35
 """Fewer residues than this, beside a hit or a folded part, neither dilute it nor hold a domain."""
-_SETTLED = 0.9
-"""The probability from which a hit on a whole domain fixes a region. A domain with many
-look-alikes, such as an immunoglobulin, often falls just short of a confident one.
-"""
 _FLANK = 10
 """The least that a domain has on each side of one inserted in it."""
 
@@ -69,7 +65,7 @@ class Part:
 
     @property
     def is_complete(self) -> bool:
-        return self.probability >= _SETTLED and self.fills_a_domain
+        return self.probability >= CONFIDENT and self.fills_a_domain
 
     def match(self, place: int) -> tuple[Positions, float]:
         """The residues that a hit aligns to one domain of its template, and that domain's share."""
