@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.features.aligner import Alignment, Gaps, align, charging_overhangs
+from foldsearch.features.copies import Copies, find_copies
 from foldsearch.features.distances import MapScores
 from foldsearch.features.posterior import posterior
 from foldsearch.library.alphabet import LETTERS
@@ -41,6 +42,10 @@ class Threader:
     @cached_property
     def map(self) -> MapScores:
         return MapScores.of(self.query.pairs)
+
+    @cached_property
+    def copies(self) -> Copies:
+        return find_copies(self.query.protein.codes)
 
     @cached_property
     def _unweighted(self) -> NDArray[np.float32]:

@@ -106,7 +106,7 @@ class Engine:
             pairs = align_candidates(threader, candidates)
             features.append(pair_features(pairs, ranker.groups))
             decided = ranker.decide(features[-1], query.mean_state)
-            decided = decided if solved else doubted(decided, query, ranker)
+            decided = decided if solved else doubted(decided, threader, ranker)
             decisions.append(held_back(decided, pairs, masks, ranker.calibration))
 
         order = np.argsort(-np.concatenate(decisions), kind="stable")

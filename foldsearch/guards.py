@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from foldsearch.features.copies import CLOSE, find_copies
 from foldsearch.features.flags import Kind, Mask
 from foldsearch.features.pairs import AlignedPairs, Values
-from foldsearch.library.model import Query
+from foldsearch.features.threader import Threader
 from foldsearch.ranking import Calibration, Ranker
 
 _UNPROVEN = 0.3
@@ -19,13 +20,14 @@ scale the calibration's knots run from 0 to 1, whatever the ranker.
 """
 
 
-def doubted(decisions: Values, query: Query, ranker: Ranker) -> Values:
+def doubted(decisions: Values, threader: Threader, ranker: Ranker) -> Values:
     """Lowers middling scores, in order, if ESM-2 can make no more of the query than of noise."""
+    query = threader.query
     entropy = -(query.profile * np.log(query.profile + 1e-9)).sum(axis=1).mean()
     doubt, knots = np.interp(entropy, _ENTROPIES, (0, 1)), ranker.calibration.decisions
-    # Nor is such a query believed to have fewer look-alikes than usual.
+    # Neither such a query nor one with copies is believed to have fewer look-alikes than usual.
     favour = ranker.background.limits.mean() - ranker.background.of(query.mean_state)
-    decisions = decisions - doubt * favour.clip(0)
+    decisions = decisions - (1 if threader.copies.identity else doubt) * favour.clip(0)
     fading = np.interp(decisions, knots[0] + np.ptp(knots) * _BEYOND_DOUBT, (1, 0))
     return np.asarray(decisions - doubt * fading * _DOUBT * np.ptp(knots))
 
@@ -33,13 +35,17 @@ def doubted(decisions: Values, query: Query, ranker: Ranker) -> Values:
 def held_back(
     decisions: Values, pairs: AlignedPairs, masks: dict[Kind, Mask], calibration: Calibration
 ) -> Values:
-    """Caps the hits that align few residues outside the flagged stretches."""
+    """Caps the hits that rest on flagged stretches, or on both proteins' being repetitive."""
     sound = ~np.any(list(masks.values()), axis=0)[pairs.in_query]
     unproven = (pairs.mean(sound) < 0.25) | ((pairs.total(sound) < 20) & (pairs.mean(sound) < 0.7))
     # Much the same sequence is the same protein, whatever it looks like.
     same = pairs.query.protein.codes[pairs.in_query] == pairs.template_codes[pairs.in_templates]
     same &= ~masks[Kind.LOW_COMPLEXITY][pairs.in_query]
     unproven &= (pairs.total(same) < 20) | (pairs.mean(same) < 0.7)
+    if pairs.threader.copies.identity:
+        copies = [find_copies(pairs.template_codes[span]) for span in pairs.candidates.spans]
+        repetitive = np.array([each.identity > CLOSE for each in copies])
+        unproven |= repetitive & (pairs.mean(same) < 0.3)
     ceiling = calibration.decision_at(_UNPROVEN)
     capped = -np.logaddexp(-8 * decisions, -8 * ceiling) / 8 + 1e-4 * decisions  # Still in order.
     return np.where(unproven, capped, decisions)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.engine import Engine, Options, Ranking
+from foldsearch.features.copies import CLOSE, find_copies
 from foldsearch.library.alphabet import UNKNOWN
 from foldsearch.library.domains import (
     CONTACT,
@@ -105,7 +106,7 @@ class Divider:
         everything = np.arange(len(self.protein))
         if len(everything) > LONGEST_DOMAIN:
             domains = find_domains(
-                len(everything), lambda s: _contacts(self._query(everything[s])), _WEAKEST_CUT
+                len(everything), lambda s: self._stretch_contacts(everything[s]), _WEAKEST_CUT
             )
             regions = self._merged(r for d in domains for r in self._regions(self._ranked(d)))
         else:
@@ -130,9 +131,13 @@ class Divider:
         return [core] if is_domain and core.score > part.score - 1 else [part]
 
     def _divided(self, part: Part) -> list[Part]:
-        """Around a hit that is a whole domain; or else by contacts; or else around any core."""
+        """Between copies of a domain; or else around a hit that is a whole domain; or else by
+        contacts; or else around any core.
+        """
         has_hit = part.probability >= LIKELY and len(part.best_match[0]) >= SHORTEST_DOMAIN
         rest = _left_over(part.positions, part.best_match[0] if has_hit else part.folded)
+        if (rest or not part.is_complete) and len(copies := self._copies(part.positions)) > 1:
+            return [region for copy in copies for region in self._regions(self._ranked(copy))]
         if not part.is_complete:
             contacts = _contacts(part.ranking.threader.query)
             domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
@@ -145,6 +150,21 @@ class Divider:
         core, *others = (self._regions(self._ranked(piece)) for piece in pieces)
         kept = (r for regions in others for r in regions if r.probability >= LIKELY or r.is_folded)
         return sorted([*core, *kept], key=lambda region: region.positions[0])
+
+    def _copies(self, positions: Positions) -> list[Positions]:
+        """Cuts before each further copy of a domain. The repeats within one domain stay whole."""
+        copies = find_copies(self.protein.codes[positions])
+        if copies.identity > CLOSE and len(copies.first) >= SHORTEST_DOMAIN:
+            first = self._ranked(positions[copies.first])
+            if first.probability >= LIKELY and first.fills_a_domain:
+                return np.split(positions, copies.later_starts)
+        return [positions]
+
+    def _stretch_contacts(self, positions: Positions) -> NDArray[np.float32]:
+        contacts = np.zeros((len(positions), len(positions)), np.float32)
+        for copy in self._copies(positions):
+            contacts[np.ix_(*[copy - positions[0]] * 2)] = _contacts(self._query(copy))
+        return contacts
 
     def _merged(self, regions: Iterable[Part], whole: Part | None = None) -> Iterator[Part]:
         """Joins each two pieces in turn that find different parts of the same templates."""
