@@ -17,6 +17,8 @@ former for a query whose structure is known.
 Array = NDArray[Any]
 _AT_ONCE = 500
 """Pairs. Training has half a million, which would take gigabytes together."""
+_FADING = 3.1
+"""How fast poor scores' bits fall, over the span of the knots. Fitted on validation queries."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,11 @@ class Calibration:
     superfamily_odds: Array
 
     def to_bits(self, decisions: Values) -> Values:
-        # Below the first knot the curve bends, so that it keeps rising and stays above zero.
-        below = np.minimum(decisions - self.decisions[0], 0)
-        return np.asarray(_along(self.decisions, self.bits, decisions - below) / (1 - below / 4))
+        # The knots count shortlisted templates, but most that reach the first are not among
+        # those. So below the second, the curve is that of templates drawn at random.
+        below = np.minimum(decisions - self.decisions[1], 0)
+        fading = np.exp(_FADING * below / np.ptp(self.decisions))
+        return np.asarray(_along(self.decisions, self.bits, decisions - below) * fading)
 
     def fold_probability(self, decisions: Values) -> Values:
         return _logistic(_along(self.decisions, self.fold_odds, decisions))
