@@ -78,7 +78,7 @@ def main(queries: Path, library: str, count: int = 100, seed: int = 1) -> None:
             Protein(name, sequence) for sequence in sequences[: count if number < 3 else count // 3]
         ]
         results = list(search(proteins, library, top=1))
-        best = np.array([result.hits[0].probability for result in results])
+        best = np.array([max((h.probability for h in r.hits), default=0) for r in results])
         flagged = sum(bool(result.flags) for result in results)
         print(
             f"{name}: {(best >= 0.5).sum()} of {len(best)} get a hit (highest "

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     MEMBRANE_HELIX = "membrane helix"
     COILED_COIL = "coiled coil or long helix"
     DISORDER = "disordered"
+    TAG = "expression tag"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,6 @@ def as_flags(masks: dict[Kind, Mask]) -> list[Flag]:
     flags = [
         Flag(kind, first + 1, last + 1)
         for kind, mask in masks.items()
-        if mask.any()
         for first, last in segments(np.flatnonzero(mask))
         if last - first >= 9
     ]

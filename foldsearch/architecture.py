@@ -5,20 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from foldsearch.engine import Engine, Options
-from foldsearch.features.flags import Flag
+from foldsearch.features.flags import Flag, Kind
+from foldsearch.library.domains import segments
 from foldsearch.library.errors import FoldsearchError
-from foldsearch.library.protein import Protein
+from foldsearch.library.protein import COIL, Protein
 from foldsearch.regions import SHORTEST_QUERY, Divider
 from foldsearch.results import CONFIDENT, LIKELY, SHOWN_CONTACT, Hit, Region, Result
 
-_TOO_SHORT = f"too short: a search needs at least {SHORTEST_QUERY} known residues"
+_TOO_SHORT = f"too short: a search needs at least {SHORTEST_QUERY} known residues besides any tags"
 
 
 def search_protein(engine: Engine, protein: Protein, options: Options, threads: int = 1) -> Result:
     engine.scanner.warm_up()
-    regions, of_whole, flags = [], [], []
+    divider, regions, of_whole = Divider(engine, protein, options, threads), [], []
+    tagged = np.delete(np.arange(len(protein)), divider.searched)
+    flags = [Flag(Kind.TAG, first + 1, last + 1) for first, last in segments(tagged)]
     secondary = np.full(len(protein), -1)
-    for part, is_region in Divider(engine, protein, options, threads).parts():
+    secondary[tagged] = COIL
+    for part, is_region in divider.parts():
         ranking, positions, query = part.ranking, part.positions, part.ranking.threader.query
         places = range(min(options.top, len(ranking.templates)))
         hits = [engine.hit(ranking, k, protein, positions) for k in places]
@@ -46,10 +50,10 @@ def align_protein(
     engine: Engine, protein: Protein, threads: int = 1, *, end_to_end: bool = False
 ) -> Hit:
     """The hit on an engine's one template: the whole protein's, unless a region's says as much."""
-    found = None
-    for part, _ in Divider(engine, protein, Options(top=1), threads).parts():
+    divider, found = Divider(engine, protein, Options(top=1), threads), None
+    for part, _ in divider.parts():
         hit = engine.hit(part.ranking, 0, protein, part.positions, end_to_end=end_to_end)
-        if end_to_end and len(part.positions) == len(protein):
+        if end_to_end and len(part.positions) == len(divider.searched):
             return hit
         if found is None or (
             hit.score > found.score and _right_pairs(hit) > 0.9 * _right_pairs(found)

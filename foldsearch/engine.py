@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from foldsearch.features.flags import Flag, as_flags, flagged
 from foldsearch.features.groups import align_candidates, pair_features
+from foldsearch.features.letters import LetterSearch
 from foldsearch.features.pairs import Features, Values
 from foldsearch.features.threader import Threader, Threading
-from foldsearch.guards import doubted, held_back
+from foldsearch.guards import doubted, held_back, vouched_for
 from foldsearch.library.domains import Positions
 from foldsearch.library.model import Model, Query
 from foldsearch.library.protein import Protein
@@ -94,20 +95,23 @@ class Engine:
             self.model.bundle.ranker, STRUCTURE if solved else FULL if full else DEFAULT
         )
         threader, masks = Threader(query, self.model.bundle), flagged(query, at_start=at_start)
+        letters = LetterSearch.of(query, masks, self.model.bundle.trees)
 
         count = len(self.library) if options.exhaustive else max(SHORTLIST, options.top)
         shortlist, scan_scores = self.scanner.shortlist(
-            query, count, threads, prefilter=options.prefilter
+            query, count, threads, prefilter=options.prefilter, letters=letters
         )
         features, decisions = [], []
         for start in range(0, len(shortlist), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
             candidates = self.scanner.gather(threader, shortlist[some], scan_scores[some])
             pairs = align_candidates(threader, candidates)
-            features.append(pair_features(pairs, ranker.groups))
+            matches = letters.matches(candidates)
+            features.append(pair_features(pairs, ranker.groups) | {"letter_match": matches})
             decided = ranker.decide(features[-1], query.mean_state)
             decided = decided if solved else doubted(decided, threader, ranker)
-            decisions.append(held_back(decided, pairs, masks, ranker.calibration))
+            decided = held_back(decided, pairs, masks, ranker.calibration)
+            decisions.append(vouched_for(decided, matches, ranker.calibration))
 
         order = np.argsort(-np.concatenate(decisions), kind="stable")
         ordered = {name: np.concatenate([f[name] for f in features])[order] for name in features[0]}

@@ -1,4 +1,6 @@
-"""Keeps sequences without a fold from getting confident hits: the SVM saw only real ones."""
+"""Corrects the SVM where it is out of its depth: it learnt from real domains, most of which
+ESM-2 can read.
+"""
 
 import numpy as np
 
@@ -18,13 +20,16 @@ _DOUBT, _BEYOND_DOUBT = 0.6, np.array([1.0, 1.8])
 """What a decision loses at most, and the decisions over which that fades to nothing. On this
 scale the calibration's knots run from 0 to 1, whatever the ranker.
 """
+_MATCH_DISCOUNT, _CLOSE_MATCH, _MATCH_KNEE = 5.5, 18.5, 4
+"""In bits: what a sequence match loses, and the score past which it grows as a logarithm, as
+the SVM's does.
+"""
 
 
 def doubted(decisions: Values, threader: Threader, ranker: Ranker) -> Values:
     """Lowers middling scores, in order, if ESM-2 can make no more of the query than of noise."""
-    query = threader.query
-    entropy = -(query.profile * np.log(query.profile + 1e-9)).sum(axis=1).mean()
-    doubt, knots = np.interp(entropy, _ENTROPIES, (0, 1)), ranker.calibration.decisions
+    query, knots = threader.query, ranker.calibration.decisions
+    doubt = np.interp(query.entropy, _ENTROPIES, (0, 1))
     # Neither such a query nor one with copies is believed to have fewer look-alikes than usual.
     favour = ranker.background.limits.mean() - ranker.background.of(query.mean_state)
     decisions = decisions - (1 if threader.copies.identity else doubt) * favour.clip(0)
@@ -49,3 +54,12 @@ def held_back(
     ceiling = calibration.decision_at(_UNPROVEN)
     capped = -np.logaddexp(-8 * decisions, -8 * ceiling) / 8 + 1e-4 * decisions  # Still in order.
     return np.where(unproven, capped, decisions)
+
+
+def vouched_for(decisions: Values, matches: Values, calibration: Calibration) -> Values:
+    """Raises the hits that the sequences alone prove. `matches` has their bits, or zero."""
+    beyond = matches - _MATCH_DISCOUNT - _CLOSE_MATCH
+    bits = (
+        _CLOSE_MATCH + beyond.clip(None, 0) + _MATCH_KNEE * np.log1p(beyond.clip(0) / _MATCH_KNEE)
+    )
+    return np.where(matches > 0, np.maximum(decisions, calibration.from_bits(bits)), decisions)

@@ -91,6 +91,10 @@ class Calibration:
         fading = np.exp(_FADING * below / np.ptp(self.decisions))
         return np.asarray(_along(self.decisions, self.bits, decisions - below) * fading)
 
+    def from_bits(self, bits: Values) -> Values:
+        """The inverse, from the second knot up."""
+        return _along(self.bits, self.decisions, bits)
+
     def fold_probability(self, decisions: Values) -> Values:
         return _logistic(_along(self.decisions, self.fold_odds, decisions))
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foldsearch.engine import Engine, Options, Ranking
 from foldsearch.features.copies import CLOSE, find_copies
+from foldsearch.features.tags import untagged
 from foldsearch.library.alphabet import UNKNOWN
 from foldsearch.library.domains import (
     CONTACT,
@@ -97,18 +98,23 @@ class Divider:
     options: Options
     threads: int = 1
 
+    @cached_property
+    def searched(self) -> Positions:
+        return np.array(untagged(self.protein.sequence), np.int64)
+
     def parts(self) -> Iterator[tuple[Part, bool]]:
         """Each region, with True; first the whole with False, unless it is the one region or
         longer than any domain.
         """
-        if (self.protein.codes != UNKNOWN).sum() < SHORTEST_QUERY:
+        everything = self.searched
+        if (self.protein.codes[everything] != UNKNOWN).sum() < SHORTEST_QUERY:
             return
-        everything = np.arange(len(self.protein))
         if len(everything) > LONGEST_DOMAIN:
             domains = find_domains(
                 len(everything), lambda s: self._stretch_contacts(everything[s]), _WEAKEST_CUT
             )
-            regions = self._merged(r for d in domains for r in self._regions(self._ranked(d)))
+            parts = (self._ranked(everything[domain]) for domain in domains)
+            regions = self._merged(region for part in parts for region in self._regions(part))
         else:
             whole = self._ranked(everything)
             found = self._regions(whole)

@@ -8,6 +8,7 @@ from threading import Thread
 import numpy as np
 from numpy.typing import NDArray
 
+from foldsearch.features.letters import SIGNIFICANT, LetterSearch, is_hard_to_read
 from foldsearch.features.pairs import Candidates, squashed
 from foldsearch.features.scan import ScanQuery, ScanTemplates, length_scale, scan
 from foldsearch.features.threader import Threader
@@ -49,8 +50,9 @@ class Scanner:
             _ = self.library.largest_domain, self.library.profiles
 
     def shortlist(
-        self, query: Query, count: int, threads: int = 1, *, prefilter: bool = True
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        self, query: Query, count: int, threads: int = 1, *,
+        prefilter: bool = True, letters: LetterSearch | None = None,
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:  # fmt: skip
         """The best templates, the best first, and their local alignment scores."""
         library, indices = self.library, np.arange(len(self.library))
         alike = agreement(query.signature, *library.signatures)
@@ -63,7 +65,13 @@ class Scanner:
         )
         # A chain is scaled as its largest domain would be, so that the others don't dilute a hit.
         scaled = scores / length_scale(len(query), library.largest_domain[indices])
-        best = highest(squashed(2 * scaled) + _SIGNATURE_WEIGHT * alike[indices], count)
+        promise = squashed(2 * scaled) + _SIGNATURE_WEIGHT * alike[indices]
+        if letters and is_hard_to_read(query):
+            bits = np.concatenate(
+                [letters.bits(batch, threads, self._device) for batch in self._batches(indices)]
+            )
+            promise = promise + np.where(bits > SIGNIFICANT, bits, 0)
+        best = highest(promise, count)
         return indices[best], scores[best]
 
     def gather(

@@ -60,7 +60,7 @@ def folded_part(domain: Positions, contacts: NDArray[np.float32]) -> Positions:
 def segments(domain: Positions) -> list[tuple[int, int]]:
     """Its unbroken runs, each from its first position to its last."""
     runs = np.split(domain, np.flatnonzero(np.diff(domain) > 1) + 1)
-    return [(int(run[0]), int(run[-1])) for run in runs]
+    return [(int(run[0]), int(run[-1])) for run in runs if len(run)]
 
 
 def _summed(weights: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -51,6 +51,11 @@ class Query:
     def __len__(self) -> int:
         return len(self.protein)
 
+    @property
+    def entropy(self) -> float:
+        """Of the profile, in nats a residue: high if ESM-2 can make little of the sequence."""
+        return float(-(self.profile * np.log(self.profile + 1e-9)).sum(axis=1).mean())
+
 
 class Model:
     """`cache` is a folder that keeps ESM-2's readings."""

@@ -91,6 +91,16 @@ def test_stronger_evidence_never_ranks_lower(bundled, kind):
         assert (np.diff(ranking.ranker.calibration.to_bits(svm.decide(stronger))) > 0).all()
 
 
+def test_evalues_count_poor_hits_too(bundled):
+    """In a small library, a poor hit may be the best."""
+    engine = Engine(bundled, Model(bundled.bundle))
+    queries = [Protein("q", s) for s in (CYTOCHROME, UBIQUITIN, only(PROTEASE).sequence)]
+    evalues = np.array(
+        [engine.rank(engine.model.query(q), Options(exhaustive=True)).evalues for q in queries]
+    )
+    assert 1 / 3 < np.median(evalues) / (len(bundled) / 2) < 3
+
+
 def test_json_keeps_its_contract(run, small, horse):
     (record,) = json.loads(
         run("query", horse, "--library", small.path, "--format", "json", "--top", 2).out
