@@ -69,6 +69,11 @@ class Part:
     def is_complete(self) -> bool:
         return self.probability >= CONFIDENT and self.fills_a_domain
 
+    def may_continue_in(self, other: "Part") -> bool:
+        """Two that find the same templates, and each fill a domain of them, are repeats."""
+        shared = np.isin(self.ranking.templates[:5], other.ranking.templates[:20]).any()
+        return bool(shared) and not (self.fills_a_domain and other.fills_a_domain)
+
     def match(self, place: int) -> tuple[Positions, float]:
         """The residues that a hit aligns to one domain of its template, and that domain's share."""
         template = self.engine.library.residues_of(self.ranking.templates[place])
@@ -183,7 +188,7 @@ class Divider:
                     piece = None
                 yield region
                 continue
-            if piece and np.isin(piece.ranking.templates[:5], region.ranking.templates[:20]).any():
+            if piece and piece.may_continue_in(region):
                 both = np.union1d(piece.positions, region.positions)
                 if np.ptp(both) < LONGEST_DOMAIN:
                     joined = (

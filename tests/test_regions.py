@@ -24,3 +24,11 @@ def test_only_parts_of_a_domain_are_joined_around_another(monkeypatch, share, le
         part(range(200, 300), 0.8, share),
     ]
     assert [len(r.positions) for r in Divider(None, None, None)._merged(regions)] == lengths
+
+
+@pytest.mark.parametrize(("share", "lengths"), [(0.5, [200]), (0.9, [100, 100])])
+def test_neighbours_that_each_fill_a_domain_stay_apart(monkeypatch, share, lengths):
+    monkeypatch.setattr(Divider, "_ranked", lambda _, positions: part(positions, 0.99, 1))
+    monkeypatch.setattr(Part, "spans", lambda *_: True)
+    regions = [part(range(100), 0.8, share), part(range(100, 200), 0.8, 0.9)]
+    assert [len(r.positions) for r in Divider(None, None, None)._merged(regions)] == lengths
