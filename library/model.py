@@ -41,6 +41,8 @@ class Query:
     encoding: Encoding
     profile: NDArray[np.float32]
     """(L, 20)."""
+    entropy: float
+    """Of ESM-2's own profile, in nats a residue: high if it can make little of the sequence."""
     mean_state: NDArray[np.float32]
     """ESM-2's, over the residues."""
     signature: NDArray[np.float32]
@@ -50,11 +52,6 @@ class Query:
 
     def __len__(self) -> int:
         return len(self.protein)
-
-    @property
-    def entropy(self) -> float:
-        """Of the profile, in nats a residue: high if ESM-2 can make little of the sequence."""
-        return float(-(self.profile * np.log(self.profile + 1e-9)).sum(axis=1).mean())
 
 
 class Model:
@@ -82,7 +79,9 @@ class Model:
         if protein.atoms is not None:
             pairs = with_structure(pairs, protein.trace, softmax(encoding.secondary)[:, STRAND])
         signature = whitened(self.bundle.whitening, states)
-        return Query(protein, encoding, profile, states.mean(axis=0), signature, pairs)
+        entropy = float(-(profile * np.log(profile + 1e-9)).sum(axis=1).mean())
+        profile = _with_alignment(profile, protein)
+        return Query(protein, encoding, profile, entropy, states.mean(axis=0), signature, pairs)
 
     def template(self, protein: Protein, threads: int = 1) -> Template:
         return self.templates([protein], threads)[0]
@@ -124,6 +123,7 @@ class Model:
             domain=numbers,
             positions=positions,
         )
+        profile = _with_alignment(profile, protein)
         return Template(protein, residues, compress_profile(profile), signs(means))
 
     def environments(self, forms: Sequence[Protein]) -> list[Environments]:
@@ -139,15 +139,18 @@ class Model:
     def _encode(
         self, protein: Protein, readings: Sequence[Reading]
     ) -> tuple[NDArray[np.float32], Encoding, NDArray[np.float32]]:
-        """ESM-2's states, the encoder's output and the profile."""
+        """ESM-2's states, the encoder's output and ESM-2's profile."""
         kept = [(r, w.kept) for r, w in zip(readings, windows(len(protein)), strict=True)]
         states = np.concatenate([reading.states[part] for reading, part in kept], dtype=np.float32)
         logits = np.concatenate([reading.logits[part] for reading, part in kept], dtype=np.float32)
         logits[protein.codes[:, None] == np.arange(UNKNOWN)] -= _OWN_LETTER_BIAS
-        profile = softmax(logits)
-        if protein.profile is not None:
-            profile += _ALIGNMENT_SHARE * (protein.profile - profile)
-        return states, encode_protein(self.encoder, protein, states), profile
+        return states, encode_protein(self.encoder, protein, states), softmax(logits)
+
+
+def _with_alignment(profile: NDArray[np.float32], protein: Protein) -> NDArray[np.float32]:
+    if protein.profile is not None:
+        profile += _ALIGNMENT_SHARE * (protein.profile - profile)
+    return profile
 
 
 def _describe(protein: Protein, encoding: Encoding) -> Environments:

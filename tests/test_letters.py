@@ -28,6 +28,12 @@ def test_a_relative_that_esm_cannot_see_is_found(sequence, template):
         assert 0.4 < hit.alignment.identity < 0.6 and len(hit.alignment.pairs) > 110
 
 
+def test_it_is_found_from_an_alignment_too(tmp_path):
+    (alignment := tmp_path / "q.a3m").write_text(f">a\n{RIBONUCLEASE}\n>b\n-{RIBONUCLEASE[1:]}\n")
+    (result,) = search(alignment)
+    assert result.query.profile is not None and result.hits[0].template == "1GQV_A_1-135"
+
+
 @pytest.mark.parametrize("letters", ["PEVKAPEKSG", "SGQNYPRGSD", "CGNDCTRYKW"])
 def test_a_shared_composition_is_no_match(letters):
     ours, theirs = map("".join, np.random.default_rng(0).choice(list(letters), (2, 250)))
