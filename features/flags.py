@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from foldsearch.features.tags import find_tags
 from foldsearch.library.alphabet import LETTERS
 from foldsearch.library.domains import segments
 from foldsearch.library.model import Query
@@ -18,6 +19,7 @@ _HYDROPATHY = np.array([
     1.9, -3.5, -1.6, -3.5, -4.5, -0.8, -0.7, 4.2, -0.9, -1.3, 0,
 ])  # fmt: skip
 _SIGNAL_REACH = 32
+_SHORTEST_FLAG = 10
 Mask = NDArray[np.bool_]
 
 
@@ -59,7 +61,11 @@ def flagged(query: Query, *, at_start: bool) -> dict[Kind, Mask]:
     long_helix = (_window_means(helix, 35) > 0.8) & (_window_means(contacts, 35) < 2)
     formless = (_window_means(contacts, 25) < 0.4) & (_window_means(states[:, STRAND], 25) < 0.25)
     formless &= _window_means(query.encoding.accessibility, 25) > 0.4
+    tagged = np.zeros(len(codes), bool)
+    for tag in find_tags(query.protein.sequence):
+        tagged[tag] = tag.stop - tag.start >= _SHORTEST_FLAG  # Real proteins have short motifs.
     masks = {
+        Kind.TAG: tagged,
         Kind.SIGNAL_PEPTIDE: signal,
         Kind.MEMBRANE_HELIX: _spread(greasy & (_window_means(contacts, 19) < 1), len(codes)),
         Kind.COILED_COIL: _spread(long_helix, len(codes)),
@@ -80,7 +86,7 @@ def as_flags(masks: dict[Kind, Mask]) -> list[Flag]:
         Flag(kind, first + 1, last + 1)
         for kind, mask in masks.items()
         for first, last in segments(np.flatnonzero(mask))
-        if last - first >= 9
+        if last + 1 - first >= _SHORTEST_FLAG
     ]
     return sorted(flags, key=lambda flag: flag.start)
 

@@ -1,4 +1,4 @@
-"""Finds the tags that cloning leaves on a protein's ends, and that unrelated proteins share."""
+"""Finds the tags that cloning leaves on a protein, and that unrelated proteins share."""
 
 import re
 
@@ -13,14 +13,21 @@ _MOTIF = re.compile(
 _LONGEST_SPACER = 12
 
 
+def find_tags(sequence: str) -> list[slice]:
+    """Runs of motifs, with the spacers between them."""
+    tags: list[slice] = []
+    for motif in _MOTIF.finditer(sequence):
+        runs_on = tags and motif.start() - tags[-1].stop <= _LONGEST_SPACER
+        tags.append(slice(tags.pop().start if runs_on else motif.start(), motif.end()))
+    return tags
+
+
 def untagged(sequence: str) -> range:
-    """The positions between the tags. A tag is a run of motifs that begins at either end."""
-    motifs = [match.span() for match in _MOTIF.finditer(sequence)]
+    """The positions between the tags at the two ends."""
     start, stop = 0, len(sequence)
-    for first, last in motifs:
-        if first - start <= _LONGEST_SPACER:
-            start = last
-    for first, last in reversed(motifs):
-        if first >= start and stop - last <= _LONGEST_SPACER:
-            stop = first
+    for tag in find_tags(sequence):
+        if tag.start <= _LONGEST_SPACER:
+            start = tag.stop
+        elif len(sequence) - tag.stop <= _LONGEST_SPACER:
+            stop = tag.start
     return range(start, stop)

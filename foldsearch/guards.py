@@ -45,7 +45,7 @@ def held_back(
     unproven = (pairs.mean(sound) < 0.25) | ((pairs.total(sound) < 20) & (pairs.mean(sound) < 0.7))
     # Much the same sequence is the same protein, whatever it looks like.
     same = pairs.query.protein.codes[pairs.in_query] == pairs.template_codes[pairs.in_templates]
-    same &= ~masks[Kind.LOW_COMPLEXITY][pairs.in_query]
+    same &= ~(masks[Kind.LOW_COMPLEXITY] | masks[Kind.TAG])[pairs.in_query]
     unproven &= (pairs.total(same) < 20) | (pairs.mean(same) < 0.7)
     if pairs.threader.copies.identity:
         copies = [find_copies(pairs.template_codes[span]) for span in pairs.candidates.spans]

@@ -43,6 +43,12 @@ def test_a_shared_tag_is_no_likeness(end_to_end):
     assert align(LONG_TAG + THIOREDOXIN, template, end_to_end=end_to_end).probability < 0.5
 
 
+def test_nor_is_one_between_a_protein_and_its_fusion_partner():
+    fusion, template = THIOREDOXIN + LONG_TAG + SUMO, LONG_TAG + only(INTERLEUKIN).sequence
+    assert align(fusion, Protein("t", template)).probability < 0.5
+    assert Flag(Kind.TAG, 111, 152) in next(search(fusion)).flags
+
+
 @pytest.mark.parametrize("format", ["table", "json", "summary"])
 def test_a_tag_alone_is_too_short(run, small, tmp_path, format):
     (query := tmp_path / "q.fasta").write_text(f">tag\n{LONG_TAG}\n")
