@@ -20,6 +20,8 @@ from foldsearch.library.vectors import DIMENSIONS
 
 SIGNIFICANT = 20
 """Bits. About one unrelated pair in three million has as many."""
+MISTAKEN_FOR = {Kind.DISORDER, Kind.COILED_COIL}
+"""A domain that ESM-2 can't read has no contacts, and is flagged as one of these."""
 _PER_NAT = 0.24
 """Scales the log-odds so that the scan's gaps cost what BLAST's do."""
 _LAMBDA, _K = 3.2, 0.04
@@ -41,8 +43,7 @@ class LetterSearch:
 
     @classmethod
     def of(cls, query: Query, masks: dict[Kind, Mask], trees: Trees) -> Self:
-        # A domain that ESM-2 can't read has no contacts, and is taken for one of these.
-        kept = {Kind.DISORDER, Kind.COILED_COIL} if is_hard_to_read(query) else {Kind.DISORDER}
+        kept = MISTAKEN_FOR if is_hard_to_read(query) else {Kind.DISORDER}
         hidden = np.any([mask for kind, mask in masks.items() if kind not in kept], axis=0)
         codes = np.where(hidden, UNKNOWN, query.protein.codes)
         return cls(

@@ -6,6 +6,7 @@ import numpy as np
 
 from foldsearch.engine import Engine, Options
 from foldsearch.features.flags import Flag, Kind
+from foldsearch.features.letters import MISTAKEN_FOR, is_hard_to_read
 from foldsearch.library.domains import segments
 from foldsearch.library.errors import FoldsearchError
 from foldsearch.library.protein import COIL, Protein
@@ -22,6 +23,7 @@ def search_protein(engine: Engine, protein: Protein, options: Options, threads: 
     flags = [Flag(Kind.TAG, first + 1, last + 1) for first, last in segments(tagged)]
     secondary = np.full(len(protein), -1)
     secondary[tagged] = COIL
+    misread = np.zeros(len(protein), bool)
     for part, is_region in divider.parts():
         ranking, positions, query = part.ranking, part.positions, part.ranking.threader.query
         places = range(min(options.top, len(ranking.templates)))
@@ -31,10 +33,15 @@ def search_protein(engine: Engine, protein: Protein, options: Options, threads: 
             regions.append(Region(positions, hits, positions[contacts]))
         else:
             of_whole = hits
+        if is_hard_to_read(query) and _matches_a_structure(hits[0]):
+            misread[hits[0].alignment.pairs[:, 0]] = True
         secondary[positions] = query.encoding.secondary.argmax(axis=1)
         numbers = [0, *(positions + 1).tolist()]
         flags += [replace(f, start=numbers[f.start], end=numbers[f.end]) for f in ranking.flags]
 
+    flags = [
+        f for f in flags if f.kind not in MISTAKEN_FOR or misread[f.start - 1 : f.end].mean() < 0.5
+    ]
     hits = _best(regions, of_whole, options.top)
     if not hits:
         note = _TOO_SHORT
@@ -62,6 +69,10 @@ def align_protein(
     if found is None:
         raise FoldsearchError(f"{protein.name}: {_TOO_SHORT}")
     return found
+
+
+def _matches_a_structure(hit: Hit) -> bool:
+    return hit.features["letter_match"] > 0 and hit.alignment.template.atoms is not None
 
 
 def _right_pairs(hit: Hit) -> float:

@@ -26,6 +26,7 @@ def test_a_relative_that_esm_cannot_see_is_found(sequence, template):
     for hit in (alone.hits[0], in_a_chain.regions[-1].hits[0]):
         assert hit.template == template and hit.probability > 0.95
         assert 0.4 < hit.alignment.identity < 0.6 and len(hit.alignment.pairs) > 110
+    assert alone.flags == in_a_chain.flags == []
 
 
 def test_it_is_found_from_an_alignment_too(tmp_path):
