@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldsearch.engine import Engine, Options, Ranking
-from foldsearch.features.copies import CLOSE, find_copies
+from foldsearch.features.copies import CLOSE, Copies, find_copies
 from foldsearch.features.tags import untagged
 from foldsearch.library.alphabet import UNKNOWN
 from foldsearch.library.domains import (
@@ -147,8 +147,10 @@ class Divider:
         """
         has_hit = part.probability >= LIKELY and len(part.best_match[0]) >= SHORTEST_DOMAIN
         rest = _left_over(part.positions, part.best_match[0] if has_hit else part.folded)
-        if (rest or not part.is_complete) and len(copies := self._copies(part.positions)) > 1:
-            return [region for copy in copies for region in self._regions(self._ranked(copy))]
+        if rest or not part.is_complete:
+            copies = self._cut_at(part.ranking.threader.copies, part.positions)
+            if len(copies) > 1:
+                return [region for copy in copies for region in self._regions(self._ranked(copy))]
         if not part.is_complete:
             contacts = _contacts(part.ranking.threader.query)
             domains = list(find_domains(len(contacts), lambda _: contacts, _WEAKEST_CUT))
@@ -162,9 +164,8 @@ class Divider:
         kept = (r for regions in others for r in regions if r.probability >= LIKELY or r.is_folded)
         return sorted([*core, *kept], key=lambda region: region.positions[0])
 
-    def _copies(self, positions: Positions) -> list[Positions]:
+    def _cut_at(self, copies: Copies, positions: Positions) -> list[Positions]:
         """Cuts before each further copy of a domain. The repeats within one domain stay whole."""
-        copies = find_copies(self.protein.codes[positions])
         if copies.identity > CLOSE and len(copies.first) >= SHORTEST_DOMAIN:
             first = self._ranked(positions[copies.first])
             if first.probability >= LIKELY and first.fills_a_domain:
@@ -173,7 +174,7 @@ class Divider:
 
     def _stretch_contacts(self, positions: Positions) -> NDArray[np.float32]:
         contacts = np.zeros((len(positions), len(positions)), np.float32)
-        for copy in self._copies(positions):
+        for copy in self._cut_at(find_copies(self.protein.codes[positions]), positions):
             contacts[np.ix_(*[copy - positions[0]] * 2)] = _contacts(self._query(copy))
         return contacts
 

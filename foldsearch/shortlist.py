@@ -60,16 +60,17 @@ class Scanner:
         if prefilter and len(library) > PREFILTER_ABOVE:
             indices = np.sort(highest(alike, passed))
         ours = ScanQuery(query.encoding.vectors, query.protein.codes)
-        scores = np.concatenate(
-            [scan(ours, batch, threads, self._device) for batch in self._batches(indices)]
-        )
+        scanned, matched = [], []
+        for batch in self._batches(indices):
+            scanned.append(scan(ours, batch, threads, self._device))
+            if letters and is_hard_to_read(query):
+                matched.append(letters.bits(batch, threads, self._device))
+        scores = np.concatenate(scanned)
         # A chain is scaled as its largest domain would be, so that the others don't dilute a hit.
         scaled = scores / length_scale(len(query), library.largest_domain[indices])
         promise = squashed(2 * scaled) + _SIGNATURE_WEIGHT * alike[indices]
-        if letters and is_hard_to_read(query):
-            bits = np.concatenate(
-                [letters.bits(batch, threads, self._device) for batch in self._batches(indices)]
-            )
+        if matched:
+            bits = np.concatenate(matched)
             promise = promise + np.where(bits > SIGNIFICANT, bits, 0)
         best = highest(promise, count)
         return indices[best], scores[best]
